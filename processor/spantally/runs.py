@@ -1,0 +1,67 @@
+"""A run as it is stored, and the waits that decide when its calls settle."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from spantally.call import Amounts, Call
+from spantally.record import Context, Labels, Record
+
+# A run's part is sealed at this size and the run goes on in a new part, so that one visit's time and memory are bounded.
+MOST_RECORDS = 250_000
+
+
+@dataclass(frozen=True)
+class Waits:
+    grace: float = 10
+    remote_wait: float = 120
+    max_wait: float = 3600
+
+
+class Guest(Struct, array_like=True, gc=False):
+    """The views of a call that were seen in another run, with the labels that they had there."""
+
+    views: list[Record]
+    labels: Labels
+
+
+class Link(Struct, array_like=True, gc=False):
+    """Says that a call of this run has twins in others."""
+
+    anchor: bytes  # the smallest id of its views here
+    partners: list[tuple[bytes, bytes]]  # each twin's run tag and anchor
+    rule: str
+    guests: list[Guest]  # the twins if the call belongs to this run; empty if it belongs to another
+
+
+class Run(Struct, gc=False):
+    """One part of a run. Most runs have one; another starts when records come after the earlier ones were forgotten."""
+
+    key: bytes
+    part: int = 0
+    row: int | None = None  # the store's handle
+    records: list[Record] = []
+    calls: list[Call] = []
+    links: list[Link] = []
+    seen: bytes = b""  # the ids of its views and aggregates, joined; they outlive the records, to recognise a replay
+    earlier: frozenset[bytes] = frozenset()  # the same of earlier parts
+    ended: str | None = None  # its root's outcome, `ok` or `error`, once the root has arrived
+    closed: bool = False  # its root's grace or a longer wait is over
+    undecided: tuple[bytes, ...] = ()  # aggregates that will count if no call turns up before it closes
+    due: float | None = None  # when a wait ends
+    pending: dict[str, Amounts] = {}  # by currency: what is in it and not yet in the counters
+    credit: dict[str, Amounts] = {}  # by currency: what the counters got for rows that are gone
+    context: Context | None = None  # the latest
+    sealed: bool = False  # its records are not kept
+
+    @property
+    def tag(self) -> bytes:
+        """Names this part."""
+        return self.key + self.part.to_bytes(4) if self.part else self.key
+
+
+class Change(Struct, gc=False):
+    """A run after a visit, with the calls that it had before."""
+
+    run: Run
+    before: list[Call]

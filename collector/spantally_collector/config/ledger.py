@@ -1,0 +1,5 @@
+from spantally_collector.config.section import Section
+
+
+class Ledger(Section):
+    pass

@@ -1,8 +1,166 @@
-"""The config's `prices:` section."""
+"""The config's `prices:` section. Pydantic validates the YAML straight into these classes."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from spantally.prices.money import Conversion, ExchangeRate, convert, currency_code
+
+if TYPE_CHECKING:
+    from spantally.prices.catalog import Catalog
+
+# Conditions that must all hold: a key, and a pattern or a list of them. `*` stands for any text, and case is ignored.
+When = dict[str, str | list[str]]
+# The keys that describe where a call went. Any other is a dimension.
+ROUTE_KEYS = frozenset({"provider", "model", "requested_model", "server", "tier", "speed"})
+LIST_CURRENCY = "USD"
+HIGHEST_RATE = 10**12
+
+
+def _check_rates(rates: "TokenRates | RequestRates") -> None:
+    for name, rate in vars(rates).items():
+        if rate is not None and not 0 <= rate <= HIGHEST_RATE:
+            raise ValueError(f"the rate for {name} must be between 0 and {HIGHEST_RATE:,}")
+
+
+def _check_conditions(when: When) -> None:
+    for key, patterns in when.items():
+        if key == "outcome":
+            raise ValueError("a price cannot depend on the outcome")
+        if not patterns:
+            raise ValueError(f"when.{key} is empty, so it would match no call")
+
+
+@dataclass(frozen=True)
+class TokenRates:
+    """The price of a million tokens."""
+
+    input: Decimal
+    output: Decimal
+    cache_read: Decimal | None = None
+    cache_write: Decimal | None = None
+    cache_write_1h: Decimal | None = None
+    reasoning: Decimal | None = None
+    input_audio: Decimal | None = None
+    output_audio: Decimal | None = None
+    input_image: Decimal | None = None
+    output_image: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        _check_rates(self)
+
+
+@dataclass(frozen=True)
+class RequestRates:
+    """The price of a thousand of each."""
+
+    requests: Decimal | None = None
+    web_searches: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        _check_rates(self)
+
+
+@dataclass(frozen=True)
+class LongContext:
+    """The rates of a whole call whose inclusive input is more than `above` tokens."""
+
+    above: int
+    per_million: TokenRates
+
+    def __post_init__(self) -> None:
+        if self.above <= 0:
+            raise ValueError("above must be a positive number of tokens")
+
+
+@dataclass(frozen=True)
+class Card:
+    """The user's own price for the calls that match, from the UTC day `since` to the day before `until`."""
+
+    name: str
+    when: When = field(default_factory=dict)
+    since: date | None = None
+    until: date | None = None
+    currency: str | None = None
+    per_million: TokenRates | None = None
+    per_thousand: RequestRates | None = None
+    long_context: LongContext | None = None
+    discount_percent: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        _check_conditions(self.when)
+        if not self.name.strip():
+            raise ValueError("a card needs a name, which the ledger keeps as the source of its prices")
+        if self.currency is not None:
+            object.__setattr__(self, "currency", currency_code(self.currency))
+        if self.since and self.until and self.until <= self.since:
+            raise ValueError("until is the first day without this card, so it must be after since")
+        if (self.discount_percent is None) == (self.per_million is None and self.per_thousand is None):
+            raise ValueError("give either discount_percent, or rates under per_million or per_thousand")
+        if self.long_context and not self.per_million:
+            raise ValueError("long_context needs per_million, the rates of shorter calls")
+        if self.discount_percent is not None:
+            if not -1000 <= self.discount_percent <= 100:
+                raise ValueError("discount_percent is at most 100; a surcharge is negative, down to -1000")
+            if self.currency not in (None, LIST_CURRENCY):
+                raise ValueError(f"a discount is off list prices, which are in {LIST_CURRENCY}: give rates, or no currency")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Marks spend that will not be on a vendor's invoice."""
+
+    reason: Literal["self-hosted", "subscription"]
+    when: When
+
+    def __post_init__(self) -> None:
+        _check_conditions(self.when)
+
+
+def _repeated(values: Iterable[str]) -> str | None:
+    return next((value for value, count in Counter(values).items() if count > 1), None)
 
 
 @dataclass(frozen=True)
 class PriceSettings:
-    currency: str = "USD"
+    currency: str = LIST_CURRENCY  # of unpriced calls, and of rates on cards that name none
+    list_file: Path | None = None  # a genai-prices data.json, in place of the installed list
+    aliases: dict[str, str] = field(default_factory=dict)  # a pattern, and the `model` or `provider/model` that it means
+    cards: list[Card] = field(default_factory=list)
+    estimated: list[Estimate] = field(default_factory=list)
+    exchange_rates: list[ExchangeRate] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "currency", currency_code(self.currency))
+        if name := _repeated(card.name for card in self.cards):
+            raise ValueError(f"two cards are named {name!r}: give each a name of its own, such as one with its date")
+        if pair := _repeated(f"{rate.base} to {rate.quote} since {rate.since}" for rate in self.exchange_rates):
+            raise ValueError(f"two exchange rates are given for {pair}")
+        for pattern, model in self.aliases.items():
+            if not model.strip() or "*" in model:
+                raise ValueError(f"the alias {pattern!r} must name one model, such as gpt-4o or azure/gpt-4o")
+
+    @cached_property
+    def catalog(self) -> "Catalog":
+        """The list prices, loaded at first use. Raises ValueError if `list_file` cannot be used."""
+        from spantally.prices import catalog
+
+        return catalog.from_file(self.list_file) if self.list_file else catalog.installed()
+
+    @property
+    def rules(self) -> list[Card | Estimate]:
+        return [*self.cards, *self.estimated]
+
+    @property
+    def dimensions(self) -> set[str]:
+        """The dimensions that cards and estimates depend on."""
+        return {key for rule in self.rules for key in rule.when} - ROUTE_KEYS
+
+    def convert(self, amount: int, source: str, target: str, day: date) -> Conversion:
+        """Converts billionths, and says at which rate. Raises NoExchangeRate."""
+        return convert(self.exchange_rates, amount, source, target, day)

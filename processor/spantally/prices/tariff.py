@@ -1,0 +1,150 @@
+"""The arithmetic of one call's price, in integers.
+
+Counts are inclusive, so they are first cut into disjoint parts: each token is charged once, at the most specific rate that
+covers it. The sum is exact, and is rounded once, to a billionth.
+"""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from math import lcm
+from typing import NamedTuple
+
+from spantally.record import NANOS
+from spantally.usage import Usage
+
+INPUT = "input_tokens"
+OUTPUT = "output_tokens"
+CACHE_READ = "cache_read_tokens"
+CACHE_WRITE = "cache_write_tokens"
+REASONING = "output_reasoning_tokens"
+REQUESTS = "requests"
+LINE_NAMES = {INPUT: "fresh_input", REASONING: "reasoning"}
+ENDLESS = 1 << 62
+
+# The price of one of each unit, by genai-prices' name for its count.
+Rates = dict[str, Fraction]
+# Rates by the inclusive input above which they hold for the whole call, in rising order. The first is always 0.
+Steps = dict[int, Rates]
+
+
+class Unit(NamedTuple):
+    per: int  # how many of it a price is quoted for
+    wholes: tuple[str, ...]  # the counts that include this one, the nearest first
+
+
+class Line(NamedTuple):
+    """One disjoint part of a call's price."""
+
+    quantity: int
+    bucket: str  # fresh_input, cache_read, cache_write, cache_write_1h, output, web_searches, ...
+    rate: Decimal  # in units of `currency`, for `per` of them
+    per: int
+    amount: int  # billionths
+    currency: str
+
+
+def rates_at(steps: Steps, tokens: int) -> Rates:
+    return steps[max(above for above in steps if above == 0 or tokens > above)]
+
+
+class Tariff:
+    def __init__(self, steps: Steps, units: Mapping[str, Unit], currency: str) -> None:
+        (_, rates), *longer = steps.items()
+        self.currency = currency
+        self._units = units
+        self._rates = rates
+        self._above = longer[0][0] if longer else ENDLESS
+        self._longer = Tariff(dict(longer), units, currency) if longer else self
+        # Each rate is a whole number of billionths divided by `_scale`. Parts come before their wholes.
+        self._scale = lcm(*((rate * NANOS).denominator for rate in rates.values()))
+        order = sorted(rates, key=lambda name: (-len(units[name].wholes), name))
+        self._scaled = scaled = {name: int(rates[name] * NANOS * self._scale) for name in order}
+        # Without details, the parts are known beforehand and the price is one line of arithmetic.
+        self._linear = INPUT in rates and REASONING not in rates
+        self._input = scaled.get(INPUT, 0)
+        self._output = scaled.get(OUTPUT, 0)
+        self._read = scaled.get(CACHE_READ, self._input)
+        self._write = scaled.get(CACHE_WRITE, self._input)
+        self._fee_and_rounding = scaled.get(REQUESTS, 0) + self._scale // 2
+
+    def cost(self, usage: Usage) -> int | None:
+        """In billionths; None when there is no rate for anything that the call used."""
+        total = usage.input or 0
+        if total > self._above:
+            return self._longer.cost(usage)
+        read = usage.cache_read or 0
+        write = usage.cache_write or 0
+        fresh = total - read - write
+        if self._linear and usage.details is None and fresh >= 0:
+            scaled = fresh * self._input + read * self._read + write * self._write + (usage.output or 0) * self._output
+            return (scaled + self._fee_and_rounding) // self._scale
+        parts = self._parts(usage)
+        if not parts and INPUT not in self._rates:
+            return None
+        return self._rounded(sum([quantity * self._scaled[name] for name, quantity in parts]))
+
+    def lines(self, usage: Usage) -> list[Line]:
+        """The price, part by part. The amounts add up to `cost`."""
+        if (usage.input or 0) > self._above:
+            return self._longer.lines(usage)
+        order = list(self._units)
+        lines: list[Line] = []
+        scaled = charged = 0
+        for name, quantity in sorted(self._parts(usage), key=lambda part: ("output" in part[0], order.index(part[0]))):
+            scaled += quantity * self._scaled[name]
+            amount = self._rounded(scaled) - charged
+            charged += amount
+            per = self._units[name].per
+            quoted = self._rates[name] * per
+            bucket = LINE_NAMES.get(name) or name.removesuffix("_tokens")
+            lines.append(Line(quantity, bucket, Decimal(quoted.numerator) / quoted.denominator, per, amount, self.currency))
+        return lines
+
+    def unrated(self, details: Mapping[str, int]) -> list[str]:
+        """The billed quantities that no rate covers, not even a whole's."""
+        units, rates = self._units, self._rates
+        return [
+            name
+            for name, count in details.items()
+            if count and name not in rates and name in units and rates.keys().isdisjoint(units[name].wholes)
+        ]
+
+    def _rounded(self, scaled: int) -> int:
+        return (scaled + self._scale // 2) // self._scale
+
+    def _parts(self, usage: Usage) -> Sequence[tuple[str, int]]:
+        """Cuts the counts into disjoint parts that have rates. A part is cut down to what its wholes still hold."""
+        left = self._counts(usage)
+        parts = []
+        for name in self._scaled:
+            if quantity := left.get(name):
+                wholes = self._units[name].wholes
+                for whole in wholes:
+                    quantity = min(quantity, left[whole])
+                for whole in wholes:
+                    left[whole] -= quantity
+                if quantity:
+                    parts.append((name, quantity))
+        return parts
+
+    def _counts(self, usage: Usage) -> dict[str, int]:
+        """Every count by its unit's name. A whole that was not reported is as large as its largest part."""
+        read, write, reasoning = usage.cache_read or 0, usage.cache_write or 0, usage.reasoning or 0
+        details = usage.details or {}
+        reported = {
+            **details,
+            INPUT: max(usage.input or 0, read + write),
+            OUTPUT: max(usage.output or 0, reasoning),
+            CACHE_READ: read,
+            CACHE_WRITE: write,
+            REASONING: reasoning,
+            REQUESTS: 1,
+        }
+        counts = reported.copy()
+        for name, count in details.items():
+            if unit := self._units.get(name):
+                for whole in unit.wholes:
+                    if not reported.get(whole):
+                        counts[whole] = max(count, counts.get(whole, 0))
+        return counts

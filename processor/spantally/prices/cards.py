@@ -25,7 +25,7 @@ def in_order(cards: Iterable[Card], day: date) -> list[Card]:
 def revision(card: Card, currency: str) -> str:
     """Changes when the card's prices are edited, but not when it is given an end."""
     prices = (currency, card.per_million, card.per_thousand, card.long_context, card.discount_percent)
-    return f"{card.name}@{hashlib.sha256(msgspec.json.encode(prices, decimal_format='number')).hexdigest()[:8]}"
+    return f"{card.name}@{hashlib.sha256(msgspec.json.encode(prices)).hexdigest()[:8]}"
 
 
 def discounted(listed: Steps, percent: Fraction) -> Steps:

@@ -66,16 +66,16 @@ class Namer:
         answered, requested = self._aliased(route.answered), self._aliased(route.requested)
         seller = self._seller(route, answered, requested)
         spellings = {route.model or "", answered or requested, self._split(answered or requested)[1]} - {""}
-        listing = None
-        if seller.provider not in self.own_providers:
-            listing = next(self._listings(seller, answered, requested), None)
-        if listing:
+        self_hosted = seller.provider in SELF_HOSTED.values()
+        # A provider that only the config knows may be a gateway, so naming it must not take list prices away.
+        listed_by = Seller(None, sure=False) if seller.provider in self.own_providers else seller
+        if not self_hosted and (listing := next(self._listings(listed_by, answered, requested), None)):
             provider = seller.provider if seller.sure else listing.provider
             return Named(provider, listing.model, listing, frozenset({*spellings, listing.model}), False)
         names = [name for full in (answered, requested) for name in (full, self._split(full)[1])]
         model = next((self.own_models[name] for name in names if name in self.own_models), None)
         spellings |= {model} if model else set()
-        return Named(seller.provider, model, None, frozenset(spellings), seller.provider in SELF_HOSTED.values())
+        return Named(seller.provider, model, None, frozenset(spellings), self_hosted)
 
     def _alias(self, name: str | None) -> str | None:
         found = [pattern for pattern in self._aliases if name and matches(pattern, [name.strip()])]
@@ -100,6 +100,9 @@ class Namer:
         stated = self.provider(route.provider or "")
         if stated and stated not in CLIENT_LIBRARIES:
             return Seller(stated, sure=True)
+        # Vertex AI's own ids for other makers' models look like routing prefixes: openai/gpt-oss-120b-maas.
+        if "/" in (name := answered or requested) and (own := self._catalog.find(stated, name)) and "/" in own.model:
+            return Seller(stated, sure=True)
         for name in (answered, requested):
             if provider := "aws" if BEDROCK_ID.search(name) else self._split(name)[0]:
                 # After a fallback, the requested name's prefix is not that of the model that answered.
@@ -114,14 +117,14 @@ class Namer:
 
     def _guesses(self, seller: Seller, name: str, requested: str) -> Iterator[tuple[str | None, str]]:
         """The providers and spellings under which the list may have a model, the likeliest first."""
-        prefix, rest = self._split(name)
+        _, rest = self._split(name)
         bare = rest.rpartition("/")[2]
         if seller.provider == "aws" and (asked := BEDROCK_ID.search(requested)):
             # Bedrock answers without the region, and Anthropic's SDK without the vendor, but the region sets the price.
             own = BEDROCK_ID.search(bare)
             if not (own and own["region"]):
                 yield "aws", f"{asked['region'] or ''}{'' if own else asked['vendor']}{bare}"
-        for spelling in dict.fromkeys((rest, name, bare) if prefix == seller.provider else (name, rest, bare)):
+        for spelling in dict.fromkeys((name, rest, bare)):
             yield seller.provider, spelling
         maker = self._catalog.maker_of(bare)
         if maker in CLOSED_MAKERS:

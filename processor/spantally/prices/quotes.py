@@ -102,7 +102,7 @@ class Quoter:
         }
         return all(
             matches(patterns, [value or UNKNOWN for value in values[key]])
-            or (key == "provider" and named.provider in filter(None, map(self.namer.provider, literals(patterns))))
+            or (key == "provider" and named.provider and named.provider in map(self.namer.provider, literals(patterns)))
             for key, patterns in when.items()
             if key in ROUTE_KEYS
         )

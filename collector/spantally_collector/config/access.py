@@ -1,19 +1,89 @@
-from spantally_collector.config.section import Section
+"""The sections that say where the service listens, who may use it and how much a request may take."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ByteSize, Field, model_validator
+
+from spantally_collector.config.section import Duration, Section
+
+Right = Literal["send", "scrape", "read"]
+
+_ADDRESS = re.compile(r"(?:\[(?P<v6>[0-9A-Fa-f:.]+(?:%\w+)?)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
+_LARGEST_REQUEST = 1 << 30
 
 
-class Auth(Section):
-    pass
+def split_address(address: str) -> tuple[str, int]:
+    found = _ADDRESS.fullmatch(address)
+    if not found or int(found["port"]) > 65535:
+        raise ValueError('an address is a host and a port, such as 127.0.0.1:4317, 0.0.0.0:4317 or "[::1]:4317"')
+    return found["v6"] or found["host"], int(found["port"])
 
 
-class Limits(Section):
-    pass
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-class Tls(Section):
-    pass
+def _host_name(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", text.strip()):
+        raise ValueError("a host is a bare name, such as spend.example.org, with no scheme, port or wildcard")
+    return text.strip().lower().rstrip(".")
+
+
+Address = Annotated[str, AfterValidator(lambda text: join_address(*split_address(text.strip())))]
 
 
 class Listen(Section):
-    grpc: str = "127.0.0.1:4317"
-    http: str = "127.0.0.1:4318"
-    web: str = "127.0.0.1:9464"
+    grpc: Address = "127.0.0.1:4317"
+    http: Address = "127.0.0.1:4318"
+    web: Address = "127.0.0.1:9464"
+
+
+class Tls(Section):
+    cert_file: Path
+    key_file: Path
+    client_ca_file: Path | None = None
+
+
+class Token(Section):
+    """Where a token is kept, and what it allows. The config never holds the token itself."""
+
+    env: str | None = None
+    file: Path | None = None
+    rights: Annotated[list[Right], Field(min_length=1)]
+    tenant: Annotated[str, Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.env is None) == (self.file is None):
+            raise ValueError("a token needs either `env`, the name of an environment variable, or `file`")
+        if self.tenant is not None and "scrape" in self.rights:
+            raise ValueError("a token that is bound to a tenant cannot have the scrape right: /metrics shows every tenant")
+        return self
+
+
+class Auth(Section):
+    tokens: list[Token] = []
+    hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
+    open_read: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.open_read and any("read" in token.rights for token in self.tokens):
+            raise ValueError("open_read lets anyone read, so it cannot be combined with a token that has the read right")
+        return self
+
+
+class Limits(Section):
+    request_bytes: Annotated[ByteSize, Field(gt=0, le=_LARGEST_REQUEST)] = ByteSize(64 << 20)
+    in_flight_bytes: ByteSize = ByteSize(128 << 20)
+    request_timeout: Annotated[Duration, Field(gt=0)] = 30
+    idle_timeout: Annotated[Duration, Field(gt=0)] = 120
+    connections: Annotated[int, Field(gt=0)] = 4096
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.in_flight_bytes < self.request_bytes:
+            raise ValueError("in_flight_bytes must be at least request_bytes, or the largest request could never be accepted")
+        return self

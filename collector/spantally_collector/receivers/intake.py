@@ -1,0 +1,139 @@
+"""From a request's bytes to the journal, whatever transport brought them."""
+
+import io
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from isal import igzip, isal_zlib
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from spantally.otlp import MalformedRequest
+from spantally.otlp.requests import RequestReader
+from spantally.otlp.token_metrics import TokenTally
+from spantally.otlp.transcode import to_protobuf
+from spantally.reading import Batch, ReadSettings
+from spantally_collector.config.model import Config
+from spantally_collector.errors import Overloaded, Undecodable
+from spantally_collector.refusals import FAULT, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
+
+if TYPE_CHECKING:
+    from spantally_collector.service import Service
+
+log = logging.getLogger(__name__)
+
+SIGNALS = ("traces", "logs", "metrics")
+TRANSPORTS = ("grpc", "http")
+# zlib's codes for the two framings.
+COMPRESSIONS = {"gzip": 31, "deflate": 15}
+MOST_EMITTERS = 1000
+
+
+def decompress(body: bytes, compression: str, limit: int) -> bytes:
+    """Stops one byte past the limit, so a bomb costs no more than the largest honest request."""
+    try:
+        inflater = isal_zlib.decompressobj(COMPRESSIONS[compression])
+        plain = inflater.decompress(body, limit + 1)
+        if len(plain) <= limit:
+            if not inflater.eof:
+                raise EOFError
+            if inflater.unused_data:  # a gzip file may have further members
+                plain += igzip.IGzipFile(fileobj=io.BytesIO(inflater.unused_data)).read(limit + 1 - len(plain))
+    except (isal_zlib.error, EOFError, OSError):
+        raise Refusal(MALFORMED, f"The body is not valid {compression}, or is cut short.") from None
+    return plain
+
+
+class Intake:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._in_flight = 0
+        self._accepted = {transport: dict.fromkeys(SIGNALS, 0) for transport in TRANSPORTS}
+        self._refused: Counter[tuple[str, str]] = Counter()
+        self._received_bytes = 0
+        self._faults: set[type] = set()
+        self._seen_before: Counter[str] = Counter(service.database.get("status:seen"))
+        self._tokens = TokenTally(service.clock(), service.database.get("status:token_metrics"))
+        self._configure(service.config)
+        service.on_reload.append(self._reload)
+        service.status["seen"] = self._seen
+        service.status["token_metrics"] = self._tokens.report
+        service.registry.register(self)
+
+    def _configure(self, config: Config) -> None:
+        settings = ReadSettings(config.attribution, config.dialects, config.lookups)
+        self._reader = RequestReader(settings, self._service.problems, self._tokens)
+        self.limits = config.limits
+
+    def _reload(self, config: Config) -> None:
+        seen = self._seen()
+        self._configure(config)
+        self._seen_before = Counter(seen)
+
+    def _seen(self) -> dict[str, int]:
+        return dict((self._seen_before + Counter(self._reader.seen)).most_common(MOST_EMITTERS))
+
+    def check_size(self, size: int) -> None:
+        if size > self.limits.request_bytes:
+            limit = self.limits.request_bytes.human_readable()
+            raise Refusal(TOO_LARGE, f"The request is larger than limits.request_bytes, {limit} after decompression.")
+
+    def reserve(self, size: int) -> None:
+        """Counts bytes that are held across a wait. Release them when it ends."""
+        if self._in_flight + size > self.limits.in_flight_bytes:
+            raise Refusal(OVERLOADED, "The requests in progress fill limits.in_flight_bytes.")
+        self._in_flight += size
+
+    def release(self, size: int) -> None:
+        self._in_flight -= size
+
+    async def take(
+        self, transport: str, signal: str, body: bytes, compression: str | None, is_json: bool, tenant: str | None
+    ) -> Batch:
+        """Returns once the request is stored, or raises Refusal."""
+        service = self._service
+        if compression and body:
+            body = decompress(body, compression, self.limits.request_bytes)
+        size = len(body)
+        self.check_size(size)
+        self.reserve(size)
+        try:
+            batch = self._reader.read(signal, body, is_json, service.clock(), tenant)
+            if service.hold is not None:
+                also = service.hold(signal, to_protobuf(signal, body) if is_json else body, batch.records)
+                await service.pipeline.accept(batch.records, also)
+            elif batch.records:
+                await service.pipeline.accept(batch.records)
+        except (MalformedRequest, Undecodable) as error:
+            raise Refusal(MALFORMED, str(error)) from None
+        except Overloaded as error:
+            raise Refusal(OVERLOADED, str(error) or "The request could not be stored.") from None
+        except Exception as error:
+            if type(error) not in self._faults:
+                self._faults.add(type(error))
+                log.exception("A request of %s failed. Further faults of this type are only counted.", signal)
+            raise Refusal(FAULT, f"Reading or storing the request raised {type(error).__name__}.") from None
+        finally:
+            self._in_flight -= size
+        self._accepted[transport][signal] += 1
+        self._received_bytes += size
+        return batch
+
+    def note(self, transport: str, refusal: Refusal) -> None:
+        cause = refusal.reason.cause
+        self._refused[transport, cause.name] += 1
+        self._service.problems.note(cause, detail=f"listen.{transport}: {refusal}")
+
+    def collect(self) -> Iterator[Metric]:
+        accepted = CounterMetricFamily("spantally_requests", "Export requests accepted.", labels=["transport", "signal"])
+        for transport, counts in self._accepted.items():
+            for signal, count in counts.items():
+                accepted.add_metric([transport, signal], count)
+        yield accepted
+        refused = CounterMetricFamily("spantally_refused_requests", "Export requests refused.", labels=["transport", "cause"])
+        for labels, count in list(self._refused.items()):
+            refused.add_metric(labels, count)
+        yield refused
+        yield CounterMetricFamily("spantally_received_bytes", "Bytes of accepted requests, decompressed.", self._received_bytes)
+        yield GaugeMetricFamily("spantally_in_flight_bytes", "Bytes of requests that are not yet answered.", self._in_flight)

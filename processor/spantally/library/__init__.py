@@ -1,0 +1,1 @@
+"""The accounting as a Python library. `spantally` itself exports what is public."""

@@ -59,9 +59,18 @@ class Run(Struct, gc=False):
         """Names this part."""
         return self.key + self.part.to_bytes(4) if self.part else self.key
 
+    def next_part(self) -> "Run":
+        return Run(self.key, self.part + 1, earlier=self.earlier | split_ids(self.seen))
+
+
+def split_ids(joined: bytes) -> frozenset[bytes]:
+    return frozenset(joined[start : start + 8] for start in range(0, len(joined), 8))
+
 
 class Change(Struct, gc=False):
-    """A run after a visit, with the calls that it had before."""
+    """A run after a visit, with what it had before."""
 
     run: Run
     before: list[Call]
+    pending_before: dict[str, Amounts]
+    excess_before: dict[str, Amounts]

@@ -1,0 +1,239 @@
+"""The accounting, from records to ledger rows and the counters' growth.
+
+A visit resolves each run whole, from all its records, so the rows do not depend on order, batching or repetition, and a late
+record takes the same path as the first.
+"""
+
+from hashlib import blake2b
+from typing import Final
+
+from msgspec.structs import replace
+
+from spantally import aggregates, settling
+from spantally.call import UNPRICED, Call
+from spantally.counters import Counters
+from spantally.drafts import Draft, merge, outermost_first, view_of
+from spantally.problems import Cause, Problems
+from spantally.record import FAILED, SAMPLED, Labels, Record
+from spantally.resolving import Resolution
+from spantally.rules import Rules
+from spantally.runs import MOST_RECORDS, Change, Link, Run
+from spantally.shelf import Shelf
+from spantally.sightings import Sightings
+from spantally.twins import Node, Pairing
+
+RUN_TOO_LONG: Final = Cause(
+    "run_too_long",
+    f"A run passed {MOST_RECORDS:,} records. All its calls count, but they inherit labels and find twins only within each part.",
+    "Start a new trace for each task, or set the labels on the model calls or the resource.",
+)
+
+
+class Books:
+    def __init__(self, rules: Rules, problems: Problems, shelf: Shelf, counters: Counters | None = None, started: float = 0) -> None:
+        self.shelf = shelf
+        self.counters = counters or Counters()
+        self._problems = problems
+        self._started = started
+        self._sightings = Sightings()
+        self.follow(rules)
+
+    def follow(self, rules: Rules) -> None:
+        self.rules = rules
+        self._timer = settling.Timer(rules, self._started)
+
+    def recall(self, run: Run) -> None:
+        """Makes a stored run's calls known again to twins that are yet to come."""
+        home = Resolution(run, [], self.rules)
+        for draft in home.drafts:
+            self._sightings.add(home.tag, draft)
+
+    def visit(self, new: dict[bytes, list[Record]], now: float, final: bool = False) -> list[Change]:
+        """Adds records to their runs and saves every run that changed. With `final`, no wait is kept."""
+        self._sightings.age(now)
+        stored = self.shelf.latest(new)
+        changes: list[Change] = []
+        opened: dict[bytes, Resolution] = {}
+        suspects: list[Node] = []
+        for key, records in new.items():
+            run = stored.get(key) or Run(key)
+            if run.sealed:
+                if not run.closed or run.pending:
+                    changes.append(self._give_up_waiting(run))
+                if not records:
+                    continue
+                run = run.next_part()
+            elif not records and not run.records:
+                continue
+            home = opened[run.tag] = Resolution(run, records, self.rules)
+            self._sight(home, suspects)
+        visited = {tag: home for tag, home in opened.items() if home.fresh or home.run.due is not None}
+
+        def open_run(tag: bytes) -> Resolution | None:
+            if tag not in opened and (run := self.shelf.latest([tag[:16]]).get(tag[:16])) and run.tag == tag and not run.sealed:
+                opened[tag] = Resolution(run, [], self.rules)
+            return opened.get(tag)
+
+        if suspects:
+            pairing = Pairing(self._sightings, open_run, self.rules.pricer)
+            pairing.pair(suspects)
+            visited |= pairing.touched
+        for home in list(visited.values()):
+            for record in home.aggregates:
+                view = view_of(record)
+                later = view.running and self.shelf.note_total(_session(record, home), record.end, home.run.key, view)
+                if later and (next_home := open_run(later)):
+                    visited[later] = next_home
+        changes += [self._conclude(home, now, final) for home in visited.values()]
+        self.shelf.save(changes, now)
+        return changes
+
+    def _sight(self, home: Resolution, suspects: list[Node]) -> None:
+        fresh, add, tag = home.fresh.keys(), self._sightings.add, home.tag
+        for draft in home.drafts:
+            if not fresh.isdisjoint(draft.ids) and add(tag, draft):
+                suspects.append(Node(home, draft))
+        if fresh:
+            for link in home.run.links:
+                if linked := home.draft_with(link.anchor):
+                    suspects.append(Node(home, linked))
+
+    def _conclude(self, home: Resolution, now: float, final: bool) -> Change:
+        run, timer = home.run, self._timer
+        change = Change(run, home.before, run.pending, settling.excess(run) if run.row or run.calls else {})
+        if len(run.records) >= MOST_RECORDS:
+            self._problems.note(RUN_TOO_LONG)
+            run.sealed = final = True
+        if home.root is not None:
+            run.ended = "error" if home.root.flags & FAILED else "ok"
+        if home.with_context:
+            self._observe_context(home)
+        run.due, run.pending, run.undecided = None, {}, ()
+        if not home.drafts and not home.aggregates:
+            run.closed = run.closed or home.root is not None
+            return change
+
+        if not run.closed:
+            closes_at = timer.run_closes_at(home)
+            if final or closes_at <= now:
+                run.closed = True
+            else:
+                run.due = closes_at
+        drafts = self._with_twins(home) if run.links else home.drafts
+        if home.aggregates and not run.part:  # what an aggregate sums may lie in an earlier part
+            extra = self._uncovered(home, drafts)
+            if run.closed:
+                drafts = drafts + extra
+            else:
+                run.undecided = tuple(draft.ids[0] for draft in extra)
+                for draft in extra:
+                    call = self._price(draft, run, None)
+                    settling.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
+        self._enter(home, drafts, now, final)
+        run.seen = b"".join([record.id for record in run.records if record.view is not None])
+        return change
+
+    def _enter(self, home: Resolution, drafts: list[Draft], now: float, final: bool) -> None:
+        """Prices the calls, and settles those whose wait is over."""
+        run, counters = home.run, self.counters
+        calls = self._continue(home, drafts) if home.prior else [self._price(draft, run, None) for draft in drafts]
+        for draft, call in zip(drafts, calls, strict=True):
+            if call.series is None:
+                if final or (sure_at := self._timer.call_is_sure_at(draft, home)) <= now:
+                    settling.settle(call, run, counters, self._problems)
+                else:
+                    run.due = min(sure_at, run.due or sure_at)
+                    settling.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
+        run.calls = calls
+
+    def _continue(self, home: Resolution, drafts: list[Draft]) -> list[Call]:
+        """Each call takes over from an earlier row that shares a view with it. Rows that none takes over are retracted."""
+        run = home.run
+        left = dict(enumerate(home.prior))
+        places = {view: place for place, call in left.items() for view in call.views}
+        pairs = []
+        for draft in drafts:
+            shared = [place for view in draft.ids if (place := places.get(view, -1)) in left]
+            earlier = left.pop(max(shared, key=lambda place: left[place].series is not None)) if shared else None
+            pairs.append((self._price(draft, run, earlier), earlier))
+        for call in left.values():
+            settling.retract(call, run)
+        for call, earlier in pairs:
+            if earlier is not None and earlier.series is not None:
+                settling.carry_over(call, earlier, run, self.counters)
+        return [call for call, _ in pairs]
+
+    def _price(self, draft: Draft, run: Run, earlier: Call | None) -> Call:
+        failed, flags = draft.flags & FAILED != 0, draft.flags
+        if earlier is not None and self._has_same_price(draft, earlier):
+            cost, ours, terms = earlier.cost, earlier.ours, earlier.terms
+        else:
+            cost, ours, terms = self.rules.pricer.price(draft.route, draft.usage, draft.claim, draft.end, draft.labels, failed)
+        return Call(
+            run.key, draft.ids, draft.end, draft.labels, draft.emitters, draft.usage, failed, flags & SAMPLED != 0,
+            draft.claim, cost, ours, terms, draft.requests,
+        )  # fmt: skip
+
+    def _has_same_price(self, draft: Draft, earlier: Call) -> bool:
+        """A price stays as it was applied, even if the prices have changed since."""
+        quote = self.rules.pricer.quote
+        return (
+            (draft.route, draft.usage, draft.claim, draft.end, draft.failed)
+            == (earlier.terms.route, earlier.usage, earlier.claim, earlier.at, earlier.failed)
+        ) and (
+            draft.labels == earlier.labels
+            or quote(draft.route, draft.end, draft.labels).terms == quote(draft.route, draft.end, earlier.labels).terms
+        )
+
+    def _with_twins(self, home: Resolution) -> list[Draft]:
+        """Without the calls that belong to other runs, and with the others' views of those that belong here."""
+        links = {link.anchor: link for link in home.run.links}
+        found = [(draft, next((links[view] for view in draft.ids if view in links), None)) for draft in home.drafts]
+        return [host(draft, link, self.rules) if link else draft for draft, link in found if link is None or link.guests]
+
+    def _uncovered(self, home: Resolution, drafts: list[Draft]) -> list[Draft]:
+        pricer = self.rules.pricer
+        totals = [
+            replace(record, view=aggregates.growth(view, self.shelf.total_before(_session(record, home), record.end)))
+            if (view := view_of(record)).running
+            else record
+            for record in home.aggregates
+        ]
+
+        def is_priced(draft: Draft) -> bool:
+            return bool(draft.claim or (draft.usage and pricer.quote(draft.route, draft.end, draft.labels).terms.provenance != UNPRICED))
+
+        # A call that belongs to another run still lies below this run's aggregates.
+        return aggregates.uncovered(totals, drafts + home.drafts if home.run.links else drafts, home.ancestry, is_priced)
+
+    def _observe_context(self, home: Resolution) -> None:
+        for record in sorted(home.with_context, key=lambda record: (record.end, record.id)):
+            if (context := record.context) is not None:
+                self.counters.observe(home.ancestry.labels([record]), context, record.end)
+                home.run.context = context
+
+    def _give_up_waiting(self, run: Run) -> Change:
+        """Its records were forgotten, so nothing more can be learnt about its calls."""
+        change = Change(run, run.calls, run.pending, settling.excess(run))
+        run.calls = [replace(call) for call in run.calls]
+        for call in run.calls:
+            if call.series is None:
+                settling.settle(call, run, self.counters, self._problems)
+        run.closed, run.due, run.pending, run.undecided = True, None, {}, ()
+        return change
+
+
+def host(draft: Draft, link: Link, rules: Rules) -> Draft:
+    """A call with its views from other runs. What any view says itself comes before what this run's inherit."""
+    views = outermost_first([*draft.views, *(view for guest in link.guests for view in guest.views)])
+    labels: Labels = {}
+    for layer in (*(guest.labels for guest in link.guests), draft.labels, *(view.labels for view in views + draft.views[::-1])):
+        labels |= layer
+    return merge(views, labels, rules.pricer, (*draft.reasons, link.rule))
+
+
+def _session(record: Record, home: Resolution) -> bytes:
+    """Names the series of running totals that an aggregate belongs to."""
+    labels = home.ancestry.labels([record])
+    scope = labels.get("session") or record.origin.process
+    return blake2b(ascii((view_of(record).emitter, labels.get("tenant"), scope, labels.get("agent"))).encode(), digest_size=16).digest()

@@ -1,0 +1,90 @@
+"""A call before it is priced: its views, merged field by field."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from spantally.call import REPORTED
+from spantally.prices import Pricer
+from spantally.record import EVENT, FAILED, Claim, Labels, Record, Route, View
+from spantally.usage import Usage, fullest
+
+
+class Draft(Struct, gc=False):
+    views: list[Record]  # outermost first
+    ids: tuple[bytes, ...]  # the same, sorted
+    labels: Labels
+    emitters: str
+    route: Route
+    usage: Usage | None
+    claim: Claim | None
+    flags: int  # of any of its views
+    end: int
+    reasons: tuple[str, ...] = ()  # the rules that made its views one call
+    requests: int = 1
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.flags & FAILED)
+
+
+def view_of(record: Record) -> View:
+    return cast(View, record.view)
+
+
+def outermost_first(views: Sequence[Record]) -> list[Record]:
+    return sorted(views, key=lambda record: (record.flags & EVENT, record.start, -record.end, record.id))
+
+
+def merge(views: list[Record], labels: Labels, pricer: Pricer, reasons: tuple[str, ...] = ()) -> Draft:
+    first = views[0]
+    view: View = first.view  # type: ignore[assignment]
+    draft = Draft(views, (first.id,), labels, view.emitter, view.route, view.usage, view.claim, first.flags, first.end, reasons)
+    if len(views) > 1:
+        # The innermost span is nearest to the provider. Events come last: they may be sent well after the answer.
+        nearest = sorted(reversed(views), key=lambda record: record.flags & EVENT)
+        seen = [view_of(record) for record in nearest]
+        usages, claims = [view.usage for view in seen if view.usage], [view.claim for view in seen if view.claim]
+        draft.ids = tuple(sorted(record.id for record in views))
+        draft.emitters = " + ".join(sorted({view.emitter for view in seen}))
+        draft.route = _merge_routes(seen, pricer)
+        draft.usage = fullest(usages) if usages else None
+        draft.claim = max(claims, key=lambda claim: (claim.provenance == REPORTED, claim.amount), default=None)
+        draft.end = nearest[0].end
+        for record in views:
+            draft.flags |= record.flags
+    route = draft.route
+    if route.provider is None and "provider" in labels:
+        route = draft.route = replace(route, provider=labels["provider"])
+    if route.answered is None and route.requested is None and "model" in labels:
+        draft.route = replace(route, requested=labels["model"])
+    return draft
+
+
+def _merge_routes(views: list[View], pricer: Pricer) -> Route:
+    routes = [view.route for view in views]
+    if routes.count(routes[0]) == len(routes):
+        return routes[0]
+
+    def best_model(names: list[tuple[str | None, str | None]]) -> str | None:
+        """A name that has a price is better than a deployment's or a gateway's alias."""
+        given = [(provider, model) for provider, model in names if model]
+        # An outer view may repeat the request's alias as its answer, so a longer spelling of the same name is better.
+        known = [model for provider, model in given if pricer.knows(provider, model)] or [model for _, model in given]
+        return max((model for model in known if model.startswith(known[0])), key=len) if known else None
+
+    providers = [route.provider for route in routes if route.provider]
+    known_providers = [provider for provider in providers if pricer.canonical(Route(provider))[0]]
+    counted = [view.route for view in views if view.usage]
+    return Route(
+        provider=next(iter(known_providers or providers), None),
+        answered=best_model([(route.provider, route.answered) for route in routes]),
+        requested=best_model([(route.provider, route.requested) for route in routes]),
+        server=next((route.server for route in routes if route.server), None),
+        tier=next((route.tier for route in routes if route.tier), None),
+        speed=next((route.speed for route in routes if route.speed), None),
+        unlisted=any(route.unlisted for route in routes),
+        guessed=bool(counted) and all(route.guessed for route in counted),
+    )

@@ -1,0 +1,73 @@
+"""Records that are acknowledged and not yet resolved. Most runs arrive within one grace, and are then visited only once."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from spantally.record import Record
+
+# Past this, the oldest runs are visited early. That costs a second visit, never a wrong number.
+MOST_RECORDS: Final = 200_000
+# A run that is never quiet is visited after this many graces.
+PATIENCE: Final = 1.5
+# A visit costs as much as the whole run, so a large run waits this long for each record that it has.
+SECONDS_PER_RECORD: Final = 1e-4
+LARGE_RUN: Final = 5000
+MOST_LARGE_RUNS: Final = 10_000
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self.runs: dict[bytes, list[Record]] = {}  # in order of their oldest records
+        self.size = 0
+        self._large: dict[bytes, int] = {}
+
+    def add(self, records: list[Record]) -> None:
+        runs = self.runs
+        for record in records:
+            if (known := runs.get(record.run)) is None:
+                runs[record.run] = [record]
+            else:
+                known.append(record)
+        self.size += len(records)
+
+    def due(self, now: float, grace: float) -> list[bytes]:
+        keys, surplus = [], self.size - MOST_RECORDS
+        for key, records in self.runs.items():
+            waited = now - records[0].arrived
+            if surplus <= 0:
+                if waited < grace:
+                    break
+                if now - records[-1].arrived < grace and waited < grace * PATIENCE:
+                    continue
+                if (stored := self._large.get(key)) and self._can_wait(records, stored, waited):
+                    continue
+            keys.append(key)
+            surplus -= len(records)
+        return keys
+
+    @staticmethod
+    def _can_wait(records: list[Record], stored: int, waited: float) -> bool:
+        return len(records) < stored and waited < stored * SECONDS_PER_RECORD and bool(records[-1].parent)
+
+    def peek(self, keys: Iterable[bytes], most_records: int) -> dict[bytes, list[Record]]:
+        """Draws on `keys` until it has enough records for one transaction."""
+        batch = {}
+        for key in keys:
+            records = batch[key] = self.runs.get(key, [])
+            most_records -= len(records) or 8
+            if most_records <= 0:
+                break
+        return batch
+
+    def remove(self, keys: Iterable[bytes]) -> None:
+        pop = self.runs.pop
+        self.size -= sum([len(pop(key, ())) for key in keys])
+
+    def note_size(self, key: bytes, records: int) -> None:
+        if len(self._large) >= MOST_LARGE_RUNS:
+            self._large.clear()
+        self._large[key] = records
+
+    @property
+    def oldest(self) -> float | None:
+        return next((records[0].arrived for records in self.runs.values()), None)

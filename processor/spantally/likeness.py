@@ -1,0 +1,102 @@
+"""The tests that say whether two views can be one call, in one run or in two."""
+
+from typing import Final
+
+from spantally.drafts import view_of
+from spantally.prices import Pricer
+from spantally.record import EVENT, FAILED, Labels, Record, Route
+from spantally.usage import Usage
+
+SECOND: Final = 10**9
+# An event is an instant, and is written a little before or after its call's span ends.
+EVENT_SLACK: Final = 2 * SECOND
+# Some servers give every answer the same id.
+ID_REACH: Final = 60 * SECOND
+
+POINTS_AT = "a log event points at the span"
+SHARED_ID = "same response id and input"
+NESTED = "nested, with equal counts"
+CONCURRENT = "concurrent, with equal counts"
+LACKS_USAGE = "nested or concurrent, and one lacks usage"
+SAME_RUN_ID = "same declared run id, model and counts"
+WRAPS = "one wraps exactly one successful call"
+
+
+def equal_counts(one: Usage | None, other: Usage | None) -> bool:
+    if one is None or other is None or one.input != other.input:
+        return False
+    difference = (one.output or 0) - (other.output or 0)
+    return not difference or abs(difference) in (one.reasoning, other.reasoning)
+
+
+def same_input(one: Usage | None, other: Usage | None) -> bool:
+    """Missing usage does not contradict."""
+    return one is None or other is None or one.input == other.input or None in (one.input, other.input)
+
+
+def same_outcome(one: Record, other: Record) -> bool:
+    return not (one.flags ^ other.flags) & FAILED
+
+
+def _is_instant(record: Record) -> bool:
+    return bool(record.flags & EVENT) or record.start == record.end
+
+
+def distance(one: Record, other: Record) -> int:
+    ends = abs(one.end - other.end)
+    return ends + (ends if one.start == one.end or other.start == other.end else abs(one.start - other.start))
+
+
+def overlap(one: Record, other: Record) -> bool:
+    slack = EVENT_SLACK if _is_instant(one) or _is_instant(other) else 0
+    return one.start - slack < other.end and other.start - slack < one.end
+
+
+def share_id(one: Record, other: Record) -> bool:
+    first, second = view_of(one), view_of(other)
+    return (
+        not set(first.ids).isdisjoint(second.ids)
+        and same_input(first.usage, second.usage)
+        and max(one.start - other.end, other.start - one.end) <= ID_REACH
+    )
+
+
+def differ(one: object, other: object) -> bool:
+    return one is not None and other is not None and one != other
+
+
+def same_model(one: Route, other: Route, pricer: Pricer) -> bool:
+    """A missing name does not contradict, nor does a prefix or a date that only one of them has."""
+    first, second = ({name.lower() for name in (route.answered, route.requested) if name} for route in (one, other))
+    if not first or not second or first & second:
+        return True
+    known, other_known = pricer.canonical(one)[1], pricer.canonical(other)[1]
+    if known and known == other_known:
+        return True
+    if known and other_known and pricer.canonical(one)[0] == pricer.canonical(other)[0]:
+        return False
+    return any(name in rival or rival in name for name in first for rival in second)
+
+
+def concurrent(one: Record, labels: Labels, other: Record, other_labels: Labels, pricer: Pricer) -> bool:
+    first, second = view_of(one), view_of(other)
+    return (
+        first.emitter != second.emitter
+        and overlap(one, other)
+        and one.origin.labels.get("service") == other.origin.labels.get("service")
+        and not differ(one.origin.host, other.origin.host)
+        and not differ(labels.get("tenant"), other_labels.get("tenant"))
+        and same_model(first.route, second.route, pricer)
+    )
+
+
+def same_declared_run(one: Record, labels: Labels, other: Record, other_labels: Labels, pricer: Pricer) -> bool:
+    first, second = view_of(one), view_of(other)
+    return (
+        "run_id" in labels
+        and labels["run_id"] == other_labels.get("run_id")
+        and first.emitter != second.emitter
+        and equal_counts(first.usage, second.usage)
+        and not differ(labels.get("tenant"), other_labels.get("tenant"))
+        and same_model(first.route, second.route, pricer)
+    )

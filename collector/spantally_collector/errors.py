@@ -5,9 +5,5 @@ class UserError(Exception):
     """Something that the user can put right. The command line prints its message, with no traceback, and exits with 2."""
 
 
-class Undecodable(Exception):
-    """A request that is not OTLP. Sending it again cannot help."""
-
-
 class Overloaded(Exception):
     """A request that was not stored, for want of room or time. The sender should try again."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from isal import igzip
+from isal import isal_zlib
 
 from spantally_collector.access import TENANT
 from spantally_collector.listening import SHUTDOWN_SECONDS, Port
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from spantally_collector.service import Service
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-LARGE_SCRAPE_BYTES = 256 << 10
 SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -28,14 +27,24 @@ SECURITY_HEADERS = {
 }
 
 
+def _gzipped(chunks: list[bytes]) -> list[bytes]:
+    compressor = isal_zlib.compressobj(1, wbits=31)
+    return [*filter(None, map(compressor.compress, chunks)), compressor.flush()]
+
+
 def _application(service: "Service", port: Port) -> web.Application:
-    async def metrics(request: web.Request) -> web.Response:
-        body = await service.render_metrics()
-        headers = {"Content-Type": METRICS_TYPE, "Vary": "Accept-Encoding"}
+    async def metrics(request: web.Request) -> web.StreamResponse:
+        chunks = await service.metrics.render()
+        response = web.StreamResponse(headers={"Content-Type": METRICS_TYPE, "Vary": "Accept-Encoding"})
         if "gzip" in request.headers.get("Accept-Encoding", "").lower().replace(" ", "").split(","):
-            headers["Content-Encoding"] = "gzip"
-            body = await asyncio.to_thread(igzip.compress, body) if len(body) > LARGE_SCRAPE_BYTES else igzip.compress(body)
-        return web.Response(body=body, headers=headers)
+            response.headers["Content-Encoding"] = "gzip"
+            chunks = await asyncio.to_thread(_gzipped, chunks)
+        response.content_length = sum(map(len, chunks))
+        await response.prepare(request)
+        for chunk in chunks if request.method != "HEAD" else ():
+            await response.write(chunk)
+            await asyncio.sleep(0)
+        return response
 
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")

@@ -128,6 +128,10 @@ class LiveCounters(Counters):
                 changed.add(number)
         return [self.series[number] for number in changed]
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self._changed or self._hidden)
+
     def hidden(self) -> list[Series]:
         return [self.series[number] for number in self._hidden]
 
@@ -142,5 +146,5 @@ class LiveCounters(Counters):
             del self._ids[frozenset(self.series.pop(number).labels.items())]
             self._hidden.discard(number)
             self._changed.discard(number)
-        self._found.clear()
+            self._found.clear()
         return gone

@@ -19,6 +19,7 @@ class Inbox:
     def __init__(self) -> None:
         self.runs: dict[bytes, list[Record]] = {}  # in order of their oldest records
         self.size = 0
+        self.has_shrunk = False
         self._large: dict[bytes, int] = {}
 
     def add(self, records: list[Record]) -> None:
@@ -62,6 +63,7 @@ class Inbox:
     def remove(self, keys: Iterable[bytes]) -> None:
         pop = self.runs.pop
         self.size -= sum([len(pop(key, ())) for key in keys])
+        self.has_shrunk = True
 
     def note_size(self, key: bytes, records: int) -> None:
         if len(self._large) >= MOST_LARGE_RUNS:

@@ -1,17 +1,33 @@
 """The whole config. Every key is optional."""
 
+import re
 from pathlib import Path
 
 from spantally.call import DIMENSIONS
 from spantally.dialects import DialectRow
+from spantally.dialects.source import parse_source
+from spantally.dialects.table import Table
+from spantally.labels import OF_TERMS
 from spantally.lookups import Lookup
-from spantally.prices import PriceSettings
+from spantally.prices import Pricer, PriceSettings
+from spantally.problems import Problems
+from spantally.reading.settings import ReadSettings
+from spantally.rules import Rules
+from spantally.runs import Waits
 from spantally_collector.config.access import Auth, Limits, Listen, Tls
 from spantally_collector.config.budgets import Budgets
 from spantally_collector.config.counting import Inheritance, Metrics, Runs
 from spantally_collector.config.forward import Forward, Push, Redaction
 from spantally_collector.config.ledger import Ledger
-from spantally_collector.config.section import Section
+from spantally_collector.config.section import Section, suggest
+
+# Reports and series use these names for other things.
+RESERVED = (
+    "hour", "day", "month", "emitter", "canonical_model", "currency", "provenance", "estimated", "outcome", "source", "revision",
+    "calls", "cost", "job", "instance", "le",
+)  # fmt: skip
+
+Place = tuple[str | int, ...]
 
 
 class Config(Section):
@@ -37,3 +53,40 @@ class Config(Section):
     def dimensions(self) -> tuple[str, ...]:
         """The built-in dimensions, then the user's own."""
         return tuple(dict.fromkeys([*DIMENSIONS, *self.attribution, *(lookup.dimension for lookup in self.lookups)]))
+
+    @property
+    def reading(self) -> ReadSettings:
+        return ReadSettings(self.attribution, self.dialects, self.lookups)
+
+    def rules(self, problems: Problems) -> Rules:
+        waits = Waits(self.runs.grace, self.runs.remote_wait, self.runs.max_wait)
+        pricer = Pricer(self.prices, problems)
+        return Rules(pricer, waits, self.lookups, self.inheritance.across_processes, frozenset(self.metrics.allow))
+
+    def mistakes(self) -> list[tuple[Place, str]]:
+        """Those that no single section can see."""
+        found: list[tuple[Place, str]] = []
+        named: list[tuple[Place, str]] = [(("attribution", name), name) for name in self.attribution]
+        named += [(("lookups", index, "dimension"), lookup.dimension) for index, lookup in enumerate(self.lookups)]
+        for place, name in named:
+            if name in RESERVED:
+                found.append((place, f"`{name}` cannot be set from telemetry: choose another name"))
+            elif not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+                found.append((place, "a dimension's name has lower-case letters, digits and underscores, such as cost_center"))
+
+        used: list[tuple[Place, str]] = [(("metrics", "allow", name), name) for name in self.metrics.allow if name not in OF_TERMS]
+        used += [(("lookups", index, "from_dimension"), name) for index, lookup in enumerate(self.lookups) if (name := lookup.from_dimension)]
+        found += [(place, f"`{name}` is not a dimension. {suggest(name, self.dimensions)}") for place, name in used if name not in self.dimensions]
+
+        for name, keys in self.attribution.items():
+            for index, key in enumerate(keys):
+                try:
+                    parse_source(key)
+                except ValueError as error:
+                    found.append((("attribution", name, index), str(error)))
+        for count in range(1, len(self.dialects) + 1):
+            try:
+                Table(self.dialects[:count])
+            except ValueError as error:
+                return [*found, (("dialects", count - 1), str(error))]
+        return found

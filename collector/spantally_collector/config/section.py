@@ -1,6 +1,8 @@
 """What every section of the config is built from."""
 
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -20,3 +22,9 @@ def _seconds(text: object) -> float:
 
 
 Duration = Annotated[float, BeforeValidator(_seconds)]
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    names = list(valid)
+    near = get_close_matches(word.lower(), names, 1)
+    return f"Did you mean `{near[0]}`?" if near else f"The valid ones are: {', '.join(names)}"

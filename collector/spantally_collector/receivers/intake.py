@@ -13,9 +13,9 @@ from spantally.otlp import MalformedRequest
 from spantally.otlp.requests import RequestReader
 from spantally.otlp.token_metrics import TokenTally
 from spantally.otlp.transcode import to_protobuf
-from spantally.reading import Batch, ReadSettings
+from spantally.reading import Batch
 from spantally_collector.config.model import Config
-from spantally_collector.errors import Overloaded, Undecodable
+from spantally_collector.errors import Overloaded
 from spantally_collector.refusals import FAULT, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
 
 if TYPE_CHECKING:
@@ -62,8 +62,7 @@ class Intake:
         service.registry.register(self)
 
     def _configure(self, config: Config) -> None:
-        settings = ReadSettings(config.attribution, config.dialects, config.lookups)
-        self._reader = RequestReader(settings, self._service.problems, self._tokens)
+        self._reader = RequestReader(config.reading, self._service.problems, self._tokens)
         self.limits = config.limits
 
     def _reload(self, config: Config) -> None:
@@ -72,7 +71,7 @@ class Intake:
         self._seen_before = Counter(seen)
 
     def _seen(self) -> dict[str, int]:
-        return dict((self._seen_before + Counter(self._reader.seen)).most_common(MOST_EMITTERS))
+        return dict((self._seen_before + self._reader.seen).most_common(MOST_EMITTERS))
 
     def check_size(self, size: int) -> None:
         if size > self.limits.request_bytes:
@@ -105,7 +104,7 @@ class Intake:
                 await service.pipeline.accept(batch.records, also)
             elif batch.records:
                 await service.pipeline.accept(batch.records)
-        except (MalformedRequest, Undecodable) as error:
+        except MalformedRequest as error:
             raise Refusal(MALFORMED, str(error)) from None
         except Overloaded as error:
             raise Refusal(OVERLOADED, str(error) or "The request could not be stored.") from None

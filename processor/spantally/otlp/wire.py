@@ -145,14 +145,6 @@ class Logs(_Request):
         self.resource_logs: Sequence[ResourceLogs] = _parse("Logs", body).resource_logs
 
 
-def parse_traces(body: bytes) -> Traces:
-    return Traces(body)
-
-
-def parse_logs(body: bytes) -> Logs:
-    return Logs(body)
-
-
 def decode_value(raw: bytes) -> object:
     """A serialised AnyValue as a Python value. One that is empty or corrupt is None."""
     size = len(raw)

@@ -1,0 +1,3 @@
+from spantally_collector.cli import main
+
+main()

@@ -1,0 +1,83 @@
+"""The service as a process: its loop, its log, its signals and its config file."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any
+
+# Read when gRPC loads. Its own log repeats ours, and its support for fork costs time on every request.
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
+import uvloop
+
+from spantally.problems import Cause
+from spantally_collector.config.load import load_config
+from spantally_collector.config.model import Config
+from spantally_collector.errors import UserError
+from spantally_collector.service import Service, running
+
+log = logging.getLogger("spantally")
+
+WATCH_SECONDS = 1
+
+BAD_RELOAD = Cause(
+    "config_refused", "A changed config was refused, and the one before it is still in use.", "Run `spantally check`, and fix what it names."
+)
+
+
+def run(main: Coroutine[Any, Any, None], level: int = logging.INFO) -> None:
+    logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
+    uvloop.run(main)
+
+
+def stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+class ConfigWatcher:
+    def __init__(self, service: Service, path: Path | None) -> None:
+        self._service, self._path = service, path
+        self._applied = self._previous = self._stamp()
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        try:
+            found = self._path and self._path.stat()
+        except OSError:
+            return None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+
+    async def look(self) -> None:
+        """A file counts as changed once it has stopped changing, since half of a config may be a valid one."""
+        stamp, previous = self._stamp(), self._previous
+        self._previous = stamp
+        if stamp and stamp == previous != self._applied:
+            self.reload()
+
+    def reload(self) -> None:
+        self._applied = self._stamp()
+        try:
+            self._service.reload(load_config(self._path) if self._path else self._service.config)
+        except UserError as error:
+            log.error("The config was not reloaded, and nothing has changed:\n%s", error)
+            self._service.problems.note(BAD_RELOAD, detail=str(error))
+        else:
+            log.info("The config was reloaded.")
+
+
+async def serve(config: Config, path: Path | None) -> None:
+    stop = stop_signal()
+    async with running(config) as service:
+        watcher = ConfigWatcher(service, path)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, watcher.reload)
+        async with service.every(WATCH_SECONDS, watcher.look):
+            at, scheme = service.addresses, "https" if config.tls else "http"
+            log.info("OTLP on %s (gRPC) and %s (HTTP). The page and /metrics on %s://%s", at["grpc"], at["http"], scheme, at["web"])
+            await stop.wait()
+    log.info("Stopped.")

@@ -1,0 +1,1 @@
+"""The data folder: one SQLite database with the journal, the ledger and the counters."""

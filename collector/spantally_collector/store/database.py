@@ -1,0 +1,154 @@
+"""Opens the data folder's database, and refuses one that it must not touch."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any, Final, Literal, Self
+
+import msgspec
+
+from spantally_collector.errors import UserError
+
+FORMAT: Final = 1
+FILE_NAME: Final = "spantally.db"
+APPLICATION_ID: Final = int.from_bytes(b"sptl")
+BUSY_SECONDS: Final = 10
+CACHE_KIB: Final = 16 * 1024
+CHECKPOINT_PAGES: Final = 8000
+DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_damage(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE_CODES
+
+
+def damaged(path: Path | str, detail: object) -> UserError:
+    return UserError(
+        f"{path} is damaged ({detail}). Move the data folder aside, then either put a copy from `spantally backup` in a new one, "
+        f"or save what is left with `sqlite3 OLD/{FILE_NAME} .recover | sqlite3 NEW/{FILE_NAME}`, or start empty."
+    )
+
+
+def _make_private(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A mounted volume may belong to someone else. The files in it are private in any case.
+        if folder.stat().st_uid == os.geteuid() and folder.resolve() != Path.cwd():
+            folder.chmod(0o700)
+        # SQLite gives its other files the mode of this one. Closing a file drops the process's locks on it, so an existing
+        # one is not opened.
+        if not (folder / FILE_NAME).exists():
+            (folder / FILE_NAME).touch(mode=0o600)
+        elif (folder / FILE_NAME).stat().st_uid == os.geteuid():
+            (folder / FILE_NAME).chmod(0o600)
+    except OSError as error:
+        raise UserError(f"Cannot use {folder} as data_dir: {error.strerror}.") from None
+
+
+@contextmanager
+def sole_service(folder: Path) -> Iterator[None]:
+    """Commands may write beside the service, but two services would both replay one journal."""
+    _make_private(folder)
+    try:
+        lock = os.open(folder / "serve.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise UserError(f"Cannot use {folder} as data_dir: {error.strerror}.") from None
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"Another spantally is already serving from {folder}: stop it, or change data_dir.") from None
+        yield
+    finally:
+        os.close(lock)
+
+
+class Database:
+    def __init__(self, folder: Path, mode: Literal["read", "write", "create"] = "read", fsync: bool = False) -> None:
+        self.folder, self.path = folder, folder / FILE_NAME
+        # Called after a rollback, for what was learnt during the transaction to be forgotten.
+        self.on_rollback: list[Callable[[], None]] = []
+        if mode == "create":
+            _make_private(folder)
+        elif not self.path.is_file():
+            raise UserError(f"There is no ledger in {folder}. Run `spantally serve` first, or give its config with --config.")
+        try:
+            address = f"{self.path.resolve().as_uri()}?mode={'ro' if mode == 'read' else 'rw'}"
+            self.connection = sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, uri=True, cached_statements=256)
+            self.execute = self.connection.execute
+            is_new = self._check_format(may_be_new=mode == "create")
+            self.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+            if mode != "read":
+                self._prepare_to_write(is_new, fsync)
+        except sqlite3.Error as error:
+            raise damaged(self.path, error) if is_damage(error) else UserError(f"Cannot open {self.path}: {error}.") from None
+
+    def _check_format(self, may_be_new: bool) -> bool:
+        (application,), (version,) = (self.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version"))
+        is_empty = not self.execute("SELECT 1 FROM sqlite_master").fetchone()
+        if application == APPLICATION_ID and version == FORMAT or is_empty and may_be_new:
+            return is_empty
+        self.close()
+        if application == APPLICATION_ID and version > FORMAT:
+            raise UserError(
+                f"{self.path} was written by a newer spantally (format {version}; this one reads up to {FORMAT}) and was left "
+                "untouched. Upgrade spantally, or change data_dir."
+            )
+        raise UserError(f"{self.path} is not a spantally ledger. Move it aside, or change data_dir.")
+
+    def _prepare_to_write(self, is_new: bool, fsync: bool) -> None:
+        self.execute("PRAGMA journal_mode = WAL")
+        self.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
+        self.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+        self.execute("PRAGMA journal_size_limit = 67108864")
+        self.execute("PRAGMA secure_delete = OFF")
+        self.execute("PRAGMA temp_store = MEMORY")
+        if is_new:
+            files = sorted((resources.files(__package__) / "schema").iterdir(), key=lambda file: file.name)
+            schema = "\n".join(file.read_text(encoding="utf-8") for file in files if file.name.endswith(".sql"))
+            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
+            self.connection.executescript(f"BEGIN IMMEDIATE; {schema}\n{marks} COMMIT;")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.close()
+        if error is not None and is_damage(error):
+            raise damaged(self.path, error) from None
+
+    def close(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def transaction(self, kind: Literal["IMMEDIATE", "DEFERRED"] = "IMMEDIATE") -> Iterator[None]:
+        """A deferred one gives a reader one view of the ledger over several queries."""
+        self.execute(f"BEGIN {kind}")
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            self.connection.rollback()
+            for forget in self.on_rollback:
+                forget()
+            raise
+
+    def get(self, key: str) -> Any:
+        row = self.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+        return msgspec.json.decode(row[0]) if row else None
+
+    def put(self, key: str, value: object) -> None:
+        self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, msgspec.json.encode(value).decode()))
+
+    def back_up(self, target: Path) -> None:
+        target.touch(mode=0o600, exist_ok=False)
+        with closing(sqlite3.connect(target)) as copy:
+            self.connection.backup(copy)
+
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.folder.glob(f"{FILE_NAME}*"))

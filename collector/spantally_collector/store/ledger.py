@@ -1,0 +1,216 @@
+"""The runs on disk, with their calls, records and rollups. Every write goes through `save`, inside the caller's transaction."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from operator import neg, sub
+from typing import Any, Final
+
+from msgspec import Struct, msgpack
+
+from spantally.call import NOTHING, Amounts, Call
+from spantally.counters import total
+from spantally.record import NANOS, Context, Record, View
+from spantally.runs import Change, Link, Run, split_ids
+from spantally.settling import add_to, excess
+from spantally.totals import SUMS, sums_of
+from spantally_collector.store.database import Database
+from spantally_collector.store.rows import Packer, Row, to_json
+
+HOUR: Final = 3600 * 10**9
+KEYS_PER_QUERY: Final = 500
+FORGET_AT_ONCE: Final = 2000
+ROLLED_UP: Final = (*(name if name != "cost" else "cost_nanos" for name in SUMS), "cost_units")
+
+RUN_COLUMNS: Final = "runs.id, key, part, ended, closed, due, calls, labels, seen, state"
+WITH_RECORDS: Final = f"SELECT {RUN_COLUMNS}, data FROM runs LEFT JOIN records ON records.id = runs.records AND run = runs.id"
+_ROLL_UP: Final = (
+    f"INSERT INTO rollups VALUES (?, ?, ?{', ?' * len(ROLLED_UP)}) "
+    f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = {name} + excluded.{name}' for name in ROLLED_UP)}"
+)
+_SAVE_RUN: Final = (
+    "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+    + ", ".join(
+        f"{name} = excluded.{name}" for name in ("first_at", "last_at", "ended", "closed", "due", "records", "calls", "labels", "seen", "state")
+    )
+)
+
+
+class State(Struct, array_like=True, omit_defaults=True, gc=False):
+    """What few runs have."""
+
+    pending: dict[str, Amounts] = {}
+    links: list[Link] = []
+    undecided: tuple[bytes, ...] = ()
+    credit: dict[str, Amounts] = {}
+    context: Context | None = None
+
+
+encode: Final = msgpack.Encoder().encode
+RECORDS: Final = msgpack.Decoder(list[Record])
+_STATE: Final = msgpack.Decoder(State)
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.packer = Packer(database)
+        # Each is given what was saved, in the same transaction.
+        self.listeners: list[Callable[[list[Change]], None]] = []
+
+    def latest(self, keys: Collection[bytes]) -> dict[bytes, Run]:
+        found: dict[bytes, Run] = {}
+        wanted = list(keys)
+        for start in range(0, len(wanted), KEYS_PER_QUERY):
+            some = wanted[start : start + KEYS_PER_QUERY]
+            # Padded, so that few statements need preparing.
+            some += some[-1:] * ((1 << (len(some) - 1).bit_length()) - len(some))
+            for row in self.database.execute(f"{WITH_RECORDS} WHERE key IN ({'?,' * (len(some) - 1)}?) ORDER BY key, part", some):
+                run = self.run_of(row)
+                if before := found.get(run.key):
+                    run.earlier = before.earlier | split_ids(before.seen)
+                found[run.key] = run
+        return found
+
+    def parts(self, key: bytes, with_records: bool = True) -> list[Run]:
+        query = WITH_RECORDS if with_records else f"SELECT {RUN_COLUMNS}, NULL FROM runs"
+        return [self.run_of(row) for row in self.database.execute(f"{query} WHERE key = ? ORDER BY part", (key,))]
+
+    def run_of(self, row: tuple[Any, ...]) -> Run:
+        number, key, part, ended, closed, due, calls, labels, seen, state, data = row
+        run = Run(key, part, number, seen=seen, ended=ended, closed=bool(closed), due=due, sealed=data is None)
+        run.calls = self.packer.unpack(key, calls, labels)
+        if data is not None:
+            run.records = RECORDS.decode(data)
+        if state is not None:
+            rare = _STATE.decode(state)
+            run.pending, run.links, run.undecided, run.credit, run.context = rare.pending, rare.links, rare.undecided, rare.credit, rare.context
+        return run
+
+    def due(self, now: float, most: int) -> list[bytes]:
+        return [key for (key,) in self.database.execute("SELECT key FROM runs WHERE due <= ? ORDER BY due LIMIT ?", (now, most))]
+
+    def recent(self, since: float, most_bytes: int) -> Iterator[Run]:
+        """The runs with calls that were visited last, newest first."""
+        query = f"SELECT visited, {RUN_COLUMNS}, data FROM records CROSS JOIN runs ON runs.id = run ORDER BY records.id DESC"
+        for visited, *row in self.database.execute(query):
+            most_bytes -= len(row[-1])
+            if visited < since or most_bytes < 0:
+                return
+            if row[8]:
+                yield self.run_of(tuple(row))
+
+    def note_total(self, series: bytes, end: int, run: bytes, total: View) -> bytes | None:
+        execute = self.database.execute
+        if not execute("INSERT OR IGNORE INTO running_totals VALUES (?, ?, ?, ?)", (series, end, run, encode(total))).rowcount:
+            return None
+        later = execute("SELECT run FROM running_totals WHERE series = ? AND end_at > ? ORDER BY end_at", (series, end)).fetchone()
+        return later[0] if later else None
+
+    def total_before(self, series: bytes, end: int) -> View | None:
+        query = "SELECT total FROM running_totals WHERE series = ? AND end_at < ? ORDER BY end_at DESC"
+        found = self.database.execute(query, (series, end)).fetchone()
+        return msgpack.decode(found[0], type=View) if found else None
+
+    def save(self, changes: list[Change], now: float) -> None:
+        if not changes:
+            return
+        execute, many = self.database.execute, self.database.connection.executemany
+        last_run, last_records = execute("SELECT (SELECT max(id) FROM runs), (SELECT max(id) FROM records)").fetchone()
+        last_run, last_records = last_run or 0, last_records or 0
+        remembered = -self._drop_records([change.run.row for change in changes if change.run.row])
+        rollups = _Rollups()
+        runs, records = [], []
+        for change in changes:
+            run = change.run
+            if run.row is None:
+                run.row = last_run = last_run + 1
+            if run.sealed:
+                records_id = None
+            else:
+                records_id = last_records = last_records + 1
+                records.append((records_id, run.row, now, data := encode(run.records)))
+                remembered += len(data)
+            first_at = last_at = state = None
+            calls = labels = "[]"
+            if run.calls:
+                rows, own_labels = self.packer.rows(run.calls)
+                calls, labels = to_json(rows), to_json(own_labels)
+                first_at, last_at = rollups.add(run.calls, rows)
+            if change.before:
+                rollups.subtract(change.before, self.packer.rows(change.before)[0])
+            if run.pending or run.links or run.undecided or run.credit or run.context:
+                state = encode(State(run.pending, run.links, run.undecided, run.credit, run.context))
+            runs.append(
+                (run.row, run.key, run.part, first_at, last_at, run.ended, int(run.closed), run.due, records_id, calls, labels, run.seen, state)
+            )
+        many(_SAVE_RUN, runs)
+        many("INSERT INTO records VALUES (?, ?, ?, ?)", records)
+        many(_ROLL_UP, rollups.rows())
+        self._count_remembered(remembered)
+        self._shift("pending", [(change.pending_before, change.run.pending) for change in changes if change.pending_before or change.run.pending])
+        self._shift("excess", [(change.excess_before, excess(change.run)) for change in changes if change.before or change.run.credit or change.run.links])
+        for listener in self.listeners:
+            listener(changes)
+
+    def _drop_records(self, runs: list[int]) -> int:
+        query = "DELETE FROM records WHERE id = (SELECT records FROM runs WHERE id = ?1) AND run = ?1 RETURNING length(data)"
+        return sum(size for run in runs for (size,) in self.database.execute(query, (run,)).fetchall())
+
+    def _count_remembered(self, more: int) -> None:
+        self.database.put("remembered_bytes", (self.database.get("remembered_bytes") or 0) + more)
+
+    def gauge(self, name: str) -> dict[str, Amounts]:
+        """`pending` or `excess`, by currency."""
+        return {currency: tuple(amounts) for currency, amounts in (self.database.get(name) or {}).items()}
+
+    def _shift(self, name: str, moves: list[tuple[dict[str, Amounts], dict[str, Amounts]]]) -> None:
+        moves = [(before, after) for before, after in moves if before != after]
+        if moves:
+            amounts = self.gauge(name)
+            for before, after in moves:
+                for currency in before.keys() | after.keys():
+                    add_to(amounts, currency, tuple(map(sub, after.get(currency, NOTHING), before.get(currency, NOTHING))))
+            self.database.put(name, {currency: found for currency, found in amounts.items() if any(found)})
+
+    def forget(self, before: float, most_bytes: int) -> bool:
+        """Drops some of the oldest records, and the runs that had nothing else. True if more are to go."""
+        execute = self.database.execute
+        surplus = (self.database.get("remembered_bytes") or 0) - most_bytes
+        last = freed = count = 0
+        for number, visited, size in execute("SELECT id, visited, length(data) FROM records ORDER BY id LIMIT ?", (FORGET_AT_ONCE,)):
+            if visited >= before and freed >= surplus:
+                break
+            last, freed, count = number, freed + size, count + 1
+        if count:
+            execute("DELETE FROM runs WHERE id IN (SELECT run FROM records WHERE id <= ?) AND length(seen) = 0", (last,))
+            execute("DELETE FROM records WHERE id <= ?", (last,))
+            self._count_remembered(-freed)
+        return count == FORGET_AT_ONCE
+
+
+class _Rollups:
+    """The change that one transaction makes to the sums."""
+
+    def __init__(self) -> None:
+        self._sums: dict[tuple[int, int], list[tuple[int, ...]]] = defaultdict(list)
+
+    def add(self, calls: list[Call], rows: list[Row]) -> tuple[int, int]:
+        """Returns the times of the first and the last."""
+        sums, times = self._sums, []
+        for call, row in zip(calls, rows, strict=True):
+            sums[row.at // HOUR, row.group].append(sums_of(call))
+            times.append(row.at)
+        return min(times), max(times)
+
+    def subtract(self, calls: list[Call], rows: list[Row]) -> None:
+        for call, row in zip(calls, rows, strict=True):
+            self._sums[row.at // HOUR, row.group].append(tuple(map(neg, sums_of(call))))
+
+    def rows(self) -> Iterator[tuple[int, ...]]:
+        for (hour, group), parts in self._sums.items():
+            sums = total(parts) if len(parts) > 1 else parts[0]
+            if any(sums):
+                units, nanos = divmod(sums[6], NANOS)
+                values = (group, *sums[:6], nanos, *sums[7:], units)
+                yield 1, hour, *values
+                yield 24, hour - hour % 24, *values

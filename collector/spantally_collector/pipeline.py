@@ -138,9 +138,8 @@ class Pipeline:
             await self._visit_all(due, final)
         self._checkpoint()
 
-    def flush(self, keys: Iterable[bytes]) -> None:
-        """Brings these runs up to all that is acknowledged."""
-        waiting = iter([key for key in keys if key in self.inbox.runs])
+    def visit_now(self, keys: Iterable[bytes]) -> None:
+        waiting = iter(keys)
         while batch := self.inbox.peek(waiting, RECORDS_PER_VISIT):
             self._visit(batch)
 

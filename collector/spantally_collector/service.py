@@ -14,7 +14,6 @@ from aiohttp import web as aiohttp_web
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from spantally.problems import Cause, Problems
-from spantally.record import Record
 from spantally_collector import forwarder, receivers, web
 from spantally_collector.config.load import check_config
 from spantally_collector.config.model import Config
@@ -54,7 +53,7 @@ class Service:
         self.addresses: dict[str, str] = {}
         self.ready = False
         # Set by the forwarder. It is given each request, and returns what to write with the request's journal row.
-        self.hold: Callable[[str, bytes, list[Record]], Also | None] | None = None
+        self.hold: Callable[[str, bytes, float], Also] | None = None
         self.pipeline = Pipeline(config, database, self.problems, self.clock)
         self.metrics = Metrics(self)
         self._problem_counts = Counter(dict(database.execute("SELECT cause, sum(count) FROM problems GROUP BY cause")))

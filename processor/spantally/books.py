@@ -100,7 +100,7 @@ class Books:
 
     def _conclude(self, home: Resolution, now: float, final: bool) -> Change:
         run, timer = home.run, self._timer
-        change = Change(run, home.before, run.pending, settling.excess(run) if run.row or run.calls else {})
+        change = Change(run, home.before, run.pending, settling.excess(run) if run.calls or run.credit else {}, run.row is not None)
         if len(run.records) >= MOST_RECORDS:
             self._problems.note(RUN_TOO_LONG)
             run.sealed = final = True

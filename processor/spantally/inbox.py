@@ -65,6 +65,10 @@ class Inbox:
         self.size -= sum([len(pop(key, ())) for key in keys])
         self.has_shrunk = True
 
+    def is_behind(self, key: bytes, arrived: float) -> bool:
+        """Whether the ledger lacks some of a run's records. Of a large run, only those up to `arrived` are worth a visit."""
+        return key in self.runs and (key not in self._large or self.runs[key][0].arrived <= arrived)
+
     def note_size(self, key: bytes, records: int) -> None:
         if len(self._large) >= MOST_LARGE_RUNS:
             self._large.clear()

@@ -244,5 +244,6 @@ def _event_fits(event: Record, span: Record) -> bool:
 
 
 def _is_repeat(one: Record, other: Record) -> bool:
+    """Such as snapshots of one stream, or the spans of a callback that was registered twice."""
     first, second = view_of(one), view_of(other)
-    return one.start == other.start and first.ids == second.ids and bool(first.ids or first.usage) and first.usage == second.usage
+    return one.start == other.start and first.ids == second.ids and bool(first.ids or (first.usage and first.usage == second.usage))

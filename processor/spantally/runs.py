@@ -74,3 +74,4 @@ class Change(Struct, gc=False):
     before: list[Call]
     pending_before: dict[str, Amounts]
     excess_before: dict[str, Amounts]
+    was_stored: bool = True

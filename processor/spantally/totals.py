@@ -70,6 +70,16 @@ class Totals:
         self.sampled |= sampled
         self._any_provenance = provenance
 
+    def include(self, other: "Totals") -> None:
+        self.sums = tuple(map(add, self.sums, other.sums))
+        self.failed_calls += other.failed_calls
+        self.unpriced_calls += other.unpriced_calls
+        self.estimated |= other.estimated
+        self.sampled |= other.sampled
+        self._any_provenance = other._any_provenance
+        for provenance, nanos in other._costs.items():
+            self._costs[provenance] = self._costs.get(provenance, 0) + nanos
+
     calls = _Sum(0)
     input_tokens = _Sum(1)
     cache_read_tokens = _Sum(2)

@@ -59,9 +59,13 @@ def parse_config(text: str, path: Path) -> Config:
 def check_config(config: Config) -> None:
     """Tries what only the service would: the tokens, the certificates and the price list."""
     from spantally_collector.access import Gate
+    from spantally_collector.forwarder.clients import client_context, headers_of
     from spantally_collector.listening import tls_context
 
     Gate(config.auth, on_loopback=True)
+    for destination in filter(None, (config.forward, config.push_metrics)):
+        headers_of(destination)
+        client_context(destination)
     if config.tls:
         tls_context(config.tls, "h2")
     try:

@@ -78,6 +78,8 @@ class Config(Section):
         used += [(("lookups", index, "from_dimension"), name) for index, lookup in enumerate(self.lookups) if (name := lookup.from_dimension)]
         found += [(place, f"`{name}` is not a dimension. {suggest(name, self.dimensions)}") for place, name in used if name not in self.dimensions]
 
+        if self.forward and self.forward.is_at(self.listen.grpc, self.listen.http):
+            found.append((("forward", "endpoint"), "this is spantally's own address: give the trace backend's"))
         for name, keys in self.attribution.items():
             for index, key in enumerate(keys):
                 try:

@@ -1,13 +1,37 @@
 """Passes on what the service receives, redacted and corrected, and pushes its counters."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
+
+from spantally_collector.forwarder.clients import connect
+from spantally_collector.forwarder.delivery import delivering
+from spantally_collector.forwarder.holding import Holding
+from spantally_collector.forwarder.outbox import Outbox
+from spantally_collector.forwarder.pushing import Pusher
 
 if TYPE_CHECKING:
     from spantally_collector.service import Service
 
+RELEASE_SECONDS = 0.25
+FORGET_SECONDS = 30
+
 
 @asynccontextmanager
 async def running(service: "Service") -> AsyncIterator[None]:
-    yield
+    config = service.config
+    async with AsyncExitStack() as stack:
+        if config.forward:
+            outbox = Outbox(service, config.forward.outbox_bytes)
+            holding = Holding(service, config.forward, outbox)
+            await stack.enter_async_context(delivering(service, await stack.enter_async_context(connect(config.forward)), outbox))
+            stack.push_async_callback(service.surviving, holding.release_before_stop)
+            await stack.enter_async_context(service.every(RELEASE_SECONDS, holding.release))
+            await stack.enter_async_context(service.every(FORGET_SECONDS, holding.forget))
+        else:
+            service.status["forward"] = dict
+        if config.push_metrics:
+            pusher = Pusher(service, await stack.enter_async_context(connect(config.push_metrics)))
+            stack.push_async_callback(service.surviving, pusher.push)
+            await stack.enter_async_context(service.every(config.push_metrics.interval, pusher.push))
+        yield

@@ -98,9 +98,10 @@ class Intake:
         self.check_size(size)
         self.reserve(size)
         try:
-            batch = self._reader.read(signal, body, is_json, service.clock(), tenant)
+            now = service.clock()
+            batch = self._reader.read(signal, body, is_json, now, tenant)
             if service.hold is not None:
-                also = service.hold(signal, to_protobuf(signal, body) if is_json else body, batch.records)
+                also = service.hold(signal, to_protobuf(signal, body) if is_json else body, now)
                 await service.pipeline.accept(batch.records, also)
             elif batch.records:
                 await service.pipeline.accept(batch.records)

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from importlib import resources
 from pathlib import Path
@@ -19,6 +19,7 @@ APPLICATION_ID: Final = int.from_bytes(b"sptl")
 BUSY_SECONDS: Final = 10
 CACHE_KIB: Final = 16 * 1024
 CHECKPOINT_PAGES: Final = 8000
+KEYS_PER_QUERY: Final = 512
 DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -136,6 +137,14 @@ class Database:
             for forget in self.on_rollback:
                 forget()
             raise
+
+    def select_in(self, query: str, keys: Iterable[object]) -> Iterator[Any]:
+        """Runs a query that has `IN ({})` for any number of keys."""
+        wanted = list(keys)
+        for start in range(0, len(wanted), KEYS_PER_QUERY):
+            some = wanted[start : start + KEYS_PER_QUERY]
+            some += [None] * (-len(some) % 32)  # so that few statements need preparing
+            yield from self.execute(query.format("?," * (len(some) - 1) + "?"), some)
 
     def get(self, key: str) -> Any:
         row = self.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()

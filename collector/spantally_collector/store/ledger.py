@@ -17,7 +17,6 @@ from spantally_collector.store.database import Database
 from spantally_collector.store.rows import Packer, Row, to_json
 
 HOUR: Final = 3600 * 10**9
-KEYS_PER_QUERY: Final = 500
 FORGET_AT_ONCE: Final = 2000
 ROLLED_UP: Final = (*(name if name != "cost" else "cost_nanos" for name in SUMS), "cost_units")
 
@@ -59,16 +58,11 @@ class Ledger:
 
     def latest(self, keys: Collection[bytes]) -> dict[bytes, Run]:
         found: dict[bytes, Run] = {}
-        wanted = list(keys)
-        for start in range(0, len(wanted), KEYS_PER_QUERY):
-            some = wanted[start : start + KEYS_PER_QUERY]
-            # Padded, so that few statements need preparing.
-            some += some[-1:] * ((1 << (len(some) - 1).bit_length()) - len(some))
-            for row in self.database.execute(f"{WITH_RECORDS} WHERE key IN ({'?,' * (len(some) - 1)}?) ORDER BY key, part", some):
-                run = self.run_of(row)
-                if before := found.get(run.key):
-                    run.earlier = before.earlier | split_ids(before.seen)
-                found[run.key] = run
+        for row in self.database.select_in(WITH_RECORDS + " WHERE key IN ({}) ORDER BY key, part", keys):
+            run = self.run_of(row)
+            if before := found.get(run.key):
+                run.earlier = before.earlier | split_ids(before.seen)
+            found[run.key] = run
         return found
 
     def parts(self, key: bytes, with_records: bool = True) -> list[Run]:

@@ -1,9 +1,9 @@
 """Edits protobuf as bytes, so that what is not touched (unknown fields, invalid UTF-8) stays exactly as it came."""
 
 import struct
-from collections.abc import Iterator, Sequence
-
-from spantally.memo import Memo
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 Value = str | bool | int | float | Sequence[str]
 
@@ -51,9 +51,19 @@ def attribute(key: str, value: Value, number: int = SPAN_ATTRIBUTES) -> bytes:
     return field(number, field(1, text(key)) + field(2, any_value(value)))
 
 
-def attributes_of(key: str) -> "Memo[Value, bytes]":
-    """`attribute` for a key whose values are small, of one type, and come again."""
-    return Memo(lambda value: attribute(key, value))
+@lru_cache(1024)
+def number_attribute(key: str, kind: type = int) -> Callable[[Any], bytes]:
+    """`attribute` for one key and many numbers, none negative. What precedes a number depends only on its size."""
+    if kind is float:
+        head = attribute(key, 0.0)[:-9]
+        return lambda value: head + _double(0x21, value)
+    heads = [attribute(key, (1 << 7 * size) - 1)[:-size] if size else b"" for size in range(10)]
+
+    def spell(value: int) -> bytes:
+        digits = varint(value)
+        return heads[len(digits)] + digits
+
+    return spell
 
 
 def _read_varint(data: bytes, at: int) -> tuple[int, int]:

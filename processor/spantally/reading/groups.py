@@ -8,6 +8,7 @@ from spantally.dialects.source import NAME, Patterns, Source
 from spantally.dialects.table import Sources
 from spantally.memo import Memo
 from spantally.reading.values import Values, clean_text
+from spantally.redaction.identities import without_credential
 
 # A record's wanted raw values, in the order of its layout's keys. Then None, and if its layout asks, its name and whether it failed.
 Picked = tuple[Any, ...]
@@ -68,6 +69,9 @@ class Group:
                 if text:
                     texts[name] = text
         return texts
+
+    def labels(self, raws: Picked) -> dict[str, str]:
+        return {name: without_credential(text) for name, text in self.texts(raws).items()}
 
     def every_text(self, picked: Picked) -> tuple[str, ...]:
         """What all its sources say. These are ids, which never repeat, so no memo is filled with them."""

@@ -51,4 +51,4 @@ class Origins:
         labels, host = Group(self.labels, self.labels, places, values), Group(HOST, HOST, places, values)
         pairs = {key: values.decode(raws[place]) for key, place in places.keys.items() if key not in self._credentials}
         process = int.from_bytes(digest(8, _canonical(pairs))) >> 1
-        return Origin(process, labels.texts(labels.pick(raws)), host.texts(host.pick(raws)).get("host"))
+        return Origin(process, labels.labels(labels.pick(raws)), host.texts(host.pick(raws)).get("host"))

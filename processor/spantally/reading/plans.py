@@ -148,5 +148,5 @@ class Planner:
         if group.entries not in self._label_memos:
             if len(self._label_memos) >= 1024:
                 self._label_memos.clear()
-            self._label_memos[group.entries] = RawMemo(group.texts, self.values.allowance, overhead=450)
+            self._label_memos[group.entries] = RawMemo(group.labels, self.values.allowance, overhead=450)
         return self._label_memos[group.entries]

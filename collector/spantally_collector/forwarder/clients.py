@@ -1,0 +1,143 @@
+"""Sends one OTLP request, over HTTP or gRPC, and says whether another try can help."""
+
+import os
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+import aiohttp
+import grpc
+from google.protobuf.message import DecodeError
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+from isal import igzip
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from spantally_collector.config.access import join_address
+from spantally_collector.config.forward import Destination
+from spantally_collector.errors import UserError
+from spantally_collector.receivers.grpc import SERVICES
+
+LARGEST_REPLY = 4 << 20
+RETRYABLE_STATUSES = (429, 502, 503, 504)
+RETRYABLE_CODES = ("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS")
+
+# Takes a signal and a request in gzip, and returns how many records the backend rejected.
+Send = Callable[[str, bytes], Awaitable[int]]
+
+
+class TryAgain(Exception):
+    def __init__(self, reason: str, after: float | None = None) -> None:
+        super().__init__(reason)
+        self.after = after
+
+
+class Refused(Exception):
+    pass
+
+
+class TooLarge(Refused):
+    pass
+
+
+def headers_of(destination: Destination) -> dict[str, str]:
+    headers = {name.lower(): os.environ.get(variable, "").strip() for name, variable in destination.headers_env.items()}
+    for name, value in headers.items():
+        if not (value and value.isascii() and value.isprintable()):
+            raise UserError(f"The environment variable that headers_env names for {name} must be set, to one line of ASCII.")
+    return headers
+
+
+def client_context(destination: Destination) -> ssl.SSLContext | None:
+    if not destination.endpoint.startswith("https"):
+        return None
+    tls = destination.tls
+    try:
+        context = ssl.create_default_context(cafile=tls.ca_file)
+        if tls.cert_file:
+            context.load_cert_chain(tls.cert_file, tls.key_file, password="")
+    except OSError as error:
+        raise UserError(f"The tls files for {destination.endpoint} must be readable PEM files: {error.strerror}.") from None
+    return context
+
+
+def _rejected(reply: bytes) -> int:
+    """All three signals' replies have one shape."""
+    try:
+        return max(0, ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans)
+    except DecodeError:
+        return 0
+
+
+def _retry_after(text: str) -> float | None:
+    with suppress(ValueError, TypeError):
+        return int(text) if text.isdecimal() else (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()
+    return None
+
+
+@asynccontextmanager
+async def _over_http(destination: Destination) -> AsyncIterator[Send]:
+    is_plain = destination.compression == "none"
+    headers = headers_of(destination) | {"content-type": "application/x-protobuf"} | ({} if is_plain else {"content-encoding": "gzip"})
+    connector = aiohttp.TCPConnector(ssl=client_context(destination) or True)
+    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(destination.timeout)) as session:
+
+        async def send(signal: str, packed: bytes) -> int:
+            url, body = f"{destination.endpoint}/v1/{signal}", igzip.decompress(packed) if is_plain else packed
+            try:
+                # A redirect could take the credentials elsewhere.
+                async with session.post(url, data=aiohttp.BytesPayload(body), headers=headers, allow_redirects=False) as reply:
+                    content = await reply.content.read(LARGEST_REPLY)
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise TryAgain(f"no answer ({type(error).__name__})") from None
+            if reply.status in RETRYABLE_STATUSES:
+                raise TryAgain(f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After", "")))
+            if reply.status // 100 != 2:
+                raise (TooLarge if reply.status == 413 else Refused)(f"HTTP {reply.status}")
+            return _rejected(content)
+
+        yield send
+
+
+def _retry_info(error: grpc.aio.AioRpcError) -> float | None:
+    info = RetryInfo()
+    with suppress(DecodeError):
+        for details in (error.trailing_metadata() or grpc.aio.Metadata()).get_all("grpc-status-details-bin"):
+            if any(detail.Unpack(info) for detail in Status.FromString(details).details):
+                return float(info.retry_delay.ToTimedelta().total_seconds())
+    return None
+
+
+@asynccontextmanager
+async def _over_grpc(destination: Destination) -> AsyncIterator[Send]:
+    url, metadata, tls = urlsplit(destination.endpoint), tuple(headers_of(destination).items()), destination.tls
+    target = join_address(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
+    options = [("grpc.max_reconnect_backoff_ms", 5000), ("grpc.enable_http_proxy", 0)]
+    compression = grpc.Compression.Gzip if destination.compression == "gzip" else None
+    if client_context(destination):
+        files = (path and path.read_bytes() for path in (tls.ca_file, tls.key_file, tls.cert_file))
+        channel = grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(*files), options, compression)
+    else:
+        channel = grpc.aio.insecure_channel(target, options, compression)
+
+    async def send(signal: str, packed: bytes) -> int:
+        export: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(f"/{SERVICES[signal]}/Export")
+        try:
+            return _rejected(await export(igzip.decompress(packed), timeout=destination.timeout, metadata=metadata))
+        except grpc.aio.AioRpcError as error:
+            code, after = error.code().name, _retry_info(error)
+            if code in RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and after is not None):
+                raise TryAgain(f"gRPC {code}", after) from None
+            raise (TooLarge if code == "RESOURCE_EXHAUSTED" else Refused)(f"gRPC {code}") from None
+
+    async with channel:
+        yield send
+
+
+@asynccontextmanager
+async def connect(destination: Destination) -> AsyncIterator[Send]:
+    async with (_over_grpc if destination.protocol == "grpc" else _over_http)(destination) as send:
+        yield send

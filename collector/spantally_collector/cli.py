@@ -8,7 +8,9 @@ import typer
 
 from spantally_collector.errors import UserError
 
-COMMANDS = ("serve",)
+COMMANDS = (
+    "demo", "serve", "check", "status", "report", "explain", "reconcile", "export", "import_", "reprice", "erase", "backup",
+)  # fmt: skip
 
 
 def _show_version(wanted: bool) -> None:
@@ -26,7 +28,9 @@ def _options(
 
 
 def main() -> None:
-    app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     for name in COMMANDS:
         app.command(name.rstrip("_"))(import_module(f"spantally_collector.commands.{name}").command)
     try:

@@ -29,8 +29,6 @@ COUNTERS: Final = {
     "spantally_cost_total": "Cost, in units of the currency label.",
 }
 SERIES_PER_TURN: Final = 1000
-# Past this many waiting records, a scrape counts their views as they are instead of resolving their runs first.
-MOST_TO_RESOLVE: Final = 20_000
 
 
 def shown_amounts(series: Series) -> Amounts:
@@ -42,7 +40,9 @@ def counter_values(amounts: Amounts) -> tuple[float, ...]:
 
 
 def _selector(labels: Labels) -> str:
-    escaped = ((name, value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")) for name, value in sorted(labels.items()))
+    escaped = (
+        (name, value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")) for name, value in sorted(labels.items())
+    )
     return "{" + ",".join(f'{name}="{value}"' for name, value in escaped) + "} "
 
 
@@ -54,14 +54,17 @@ class Metrics:
 
     async def render(self) -> list[bytes]:
         pipeline = self._service.pipeline
-        if pipeline.inbox.size <= MOST_TO_RESOLVE:
-            await self._service.surviving(pipeline.flush_all)
+        await self._service.surviving(pipeline.catch_up_if_quiet)
         # Both are taken in one turn of the loop, so that what has left the pending gauges is in the counters.
         gauges = generate_latest(self._service.registry)
         shown = [(series, shown_amounts(series)) for series in pipeline.counters.series.values()]
-        chunks: list[list[bytes]] = [[f"# HELP {name} {text}\n# TYPE {name} counter\n".encode()] for name, text in COUNTERS.items()]
+        chunks: list[list[bytes]] = [
+            [f"# HELP {name} {text}\n# TYPE {name} counter\n".encode()] for name, text in COUNTERS.items()
+        ]
         for start in range(0, len(shown), SERIES_PER_TURN):
-            some = [(self._selector_of(series), counter_values(amounts)) for series, amounts in shown[start : start + SERIES_PER_TURN]]
+            some = [
+                (self._selector_of(series), counter_values(amounts)) for series, amounts in shown[start : start + SERIES_PER_TURN]
+            ]
             for place, name in enumerate(COUNTERS):
                 chunks[place].append("".join([f"{name}{selector}{values[place]}\n" for selector, values in some]).encode())
             await asyncio.sleep(0)
@@ -88,7 +91,9 @@ class Metrics:
         pipeline = service.pipeline
         labels = SeriesLabels(service.config.metrics.allow, pipeline.books.rules.pricer)
         yield from _amounts("pending", "acknowledged and not yet in the counters", self._pending(), labels)
-        yield from _amounts("excess", "in the counters and since taken out of the ledger", pipeline.ledger.gauge("excess"), labels)
+        yield from _amounts(
+            "excess", "in the counters and since taken out of the ledger", pipeline.ledger.gauge("excess"), labels
+        )
 
         used = GaugeMetricFamily("spantally_context_used_tokens", "The latest context occupancy.", labels=["agent", "model"])
         window = GaugeMetricFamily("spantally_context_window_tokens", "The latest context window.", labels=["agent", "model"])

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import time
 from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Final
@@ -21,6 +22,7 @@ from spantally_collector.errors import Overloaded
 from spantally_collector.store.database import Database
 from spantally_collector.store.erasure import Erasures
 from spantally_collector.store.ledger import RECORDS, Ledger, encode
+from spantally_collector.store.retention import expire, horizon_of
 from spantally_collector.store.rows import to_json
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 # One transaction takes some tens of milliseconds, for which requests wait.
 RECORDS_PER_VISIT: Final = 4000
 DUE_PER_TICK: Final = 20_000
+QUIET_RECORDS: Final = 10_000
 RECALL_BYTES: Final = 8 << 20
 
 STORE_FAILED: Final = Cause(
@@ -131,8 +134,18 @@ class Pipeline:
                 self._database.execute(f"DELETE FROM journal WHERE id < coalesce(({needed}), 1 << 62)", (self.inbox.oldest,))
             self.inbox.has_shrunk = False
 
-    async def flush_all(self, final: bool = False) -> None:
-        """Brings the ledger up to all that is acknowledged. With `final`, every call settles."""
+    async def catch_up(self) -> None:
+        """Brings the ledger up to all that is acknowledged."""
+        await self._visit_all(list(self.inbox.runs))
+
+    async def catch_up_if_quiet(self) -> None:
+        """Under load it is cheaper to wait, since a run that is visited early is visited twice."""
+        if self.inbox.size <= QUIET_RECORDS:
+            await self._visit_all([key for key in self.inbox.runs if self.inbox.is_behind(key, 0)])
+
+    async def finish(self) -> None:
+        """With no disk to come back to, every call settles now."""
+        final = self._config.ledger.ephemeral
         await self._visit_all(list(self.inbox.runs), final)
         while final and (due := self.ledger.due(float("inf"), DUE_PER_TICK)):
             await self._visit_all(due, final)
@@ -198,4 +211,6 @@ class Pipeline:
         while has_more:
             with self._database.transaction():
                 has_more = self.ledger.forget(now - runs.remember, runs.remember_bytes)
+                if retention := self._config.ledger.retention:
+                    has_more |= expire(self.ledger, horizon_of(min(now, time.time()), retention))
             await asyncio.sleep(0)

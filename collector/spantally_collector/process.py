@@ -25,7 +25,9 @@ log = logging.getLogger("spantally")
 WATCH_SECONDS = 1
 
 BAD_RELOAD = Cause(
-    "config_refused", "A changed config was refused, and the one before it is still in use.", "Run `spantally check`, and fix what it names."
+    "config_refused",
+    "A changed config was refused, and the one before it is still in use.",
+    "Run `spantally check`, and fix what it names.",
 )
 
 
@@ -78,6 +80,8 @@ async def serve(config: Config, path: Path | None) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, watcher.reload)
         async with service.every(WATCH_SECONDS, watcher.look):
             at, scheme = service.addresses, "https" if config.tls else "http"
-            log.info("OTLP on %s (gRPC) and %s (HTTP). The page and /metrics on %s://%s", at["grpc"], at["http"], scheme, at["web"])
+            log.info(
+                "OTLP on %s (gRPC) and %s (HTTP). The page and /metrics on %s://%s", at["grpc"], at["http"], scheme, at["web"]
+            )
             await stop.wait()
     log.info("Stopped.")

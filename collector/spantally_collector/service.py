@@ -14,10 +14,12 @@ from aiohttp import web as aiohttp_web
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from spantally.problems import Cause, Problems
-from spantally_collector import forwarder, receivers, web
+from spantally_collector import budgets, forwarder, page, receivers, web
 from spantally_collector.config.load import check_config
 from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
+from spantally_collector.fleet import replica
+from spantally_collector.fleet.snapshot import FleetTotals
 from spantally_collector.metrics import Metrics
 from spantally_collector.pipeline import STORE_FAILED, Also, Pipeline
 from spantally_collector.store.database import Database, sole_service
@@ -30,10 +32,12 @@ STATUS_SECONDS: Final = 2
 TIDY_SECONDS: Final = 5
 NEED_RESTART: Final = ("listen", "tls", "data_dir", "forward", "push_metrics")
 # In the order in which they start. They stop in the opposite one.
-PARTS: Final = (forwarder, web)
+PARTS: Final = (replica, forwarder, budgets, page, web)
 
 TASK_FAILED: Final = Cause(
-    "task_failed", "A fault in spantally interrupted some background work, which is tried again.", "Please report it, with the log."
+    "task_failed",
+    "A fault in spantally interrupted some background work, which is tried again.",
+    "Please report it, with the log.",
 )
 
 Work = Callable[[], Awaitable[object]]
@@ -54,6 +58,7 @@ class Service:
         self.ready = False
         # Set by the forwarder. It is given each request, and returns what to write with the request's journal row.
         self.hold: Callable[[str, bytes, float], Also] | None = None
+        self.fleet_totals: FleetTotals | None = None
         self.pipeline = Pipeline(config, database, self.problems, self.clock)
         self.metrics = Metrics(self)
         self._problem_counts = Counter(dict(database.execute("SELECT cause, sum(count) FROM problems GROUP BY cause")))
@@ -110,7 +115,9 @@ class Service:
         for cause, emitter, detail in self.problems.counts:
             if cause.name not in self._logged:
                 self._logged.add(cause.name)
-                log.warning("%s: %s %r See `spantally status`.", cause.name, cause.meaning, " ".join(filter(None, (emitter, detail))))
+                log.warning(
+                    "%s: %s %r See `spantally status`.", cause.name, cause.meaning, " ".join(filter(None, (emitter, detail)))
+                )
         news = {name: value for name, report in self.status.items() if (value := report()) != self._saved.get(name)}
         if news or self.problems.counts:
             with self.database.transaction():
@@ -121,9 +128,6 @@ class Service:
             self._problem_counts = self.problem_counts()
             self.problems.drain()
             self._saved |= news
-
-    async def _settle_to_stop(self) -> None:
-        await self.pipeline.flush_all(final=self.config.ledger.ephemeral)
 
 
 def _latest_arrival(database: Database) -> float:
@@ -140,8 +144,12 @@ async def running(config: Config) -> AsyncIterator[Service]:
         stack.push_async_callback(service.surviving, service.save_status)
         for part in PARTS:
             await stack.enter_async_context(part.running(service))
-        stack.push_async_callback(service.surviving, service._settle_to_stop)
-        for seconds, work in ((TICK_SECONDS, service.pipeline.tick), (STATUS_SECONDS, service.save_status), (TIDY_SECONDS, service.pipeline.tidy)):
+        stack.push_async_callback(service.surviving, service.pipeline.finish)
+        for seconds, work in (
+            (TICK_SECONDS, service.pipeline.tick),
+            (STATUS_SECONDS, service.save_status),
+            (TIDY_SECONDS, service.pipeline.tidy),
+        ):
             await stack.enter_async_context(service.every(seconds, work))
         await stack.enter_async_context(receivers.running(service))
         # What exists by now lives for ever, and most of what follows holds no cycles.

@@ -33,7 +33,9 @@ def growth(total: View, before: View | None) -> View:
     return replace(total, usage=usage, claim=claim)
 
 
-def uncovered(aggregates: list[Record], calls: list[Draft], ancestry: Ancestry, is_priced: Callable[[Draft], bool]) -> list[Draft]:
+def uncovered(
+    aggregates: list[Record], calls: list[Draft], ancestry: Ancestry, is_priced: Callable[[Draft], bool]
+) -> list[Draft]:
     """The aggregates that add tokens, or only a cost, to a run's calls. Of nested ones, the innermost count."""
     with_usage: set[bytes] = set()
     with_price: set[bytes] = set()
@@ -51,7 +53,9 @@ def uncovered(aggregates: list[Record], calls: list[Draft], ancestry: Ancestry, 
             mark(call, with_usage)
         if has_costs and is_priced(call):
             mark(call, with_price)
-    left = [record for record in aggregates if record.id not in with_usage or (view_of(record).claim and record.id not in with_price)]
+    left = [
+        record for record in aggregates if record.id not in with_usage or (view_of(record).claim and record.id not in with_price)
+    ]
     if not left:
         return []
 

@@ -30,7 +30,9 @@ RUN_TOO_LONG: Final = Cause(
 
 
 class Books:
-    def __init__(self, rules: Rules, problems: Problems, shelf: Shelf, counters: Counters | None = None, started: float = 0) -> None:
+    def __init__(
+        self, rules: Rules, problems: Problems, shelf: Shelf, counters: Counters | None = None, started: float = 0
+    ) -> None:
         self.shelf = shelf
         self.counters = counters or Counters()
         self._problems = problems
@@ -100,7 +102,9 @@ class Books:
 
     def _conclude(self, home: Resolution, now: float, final: bool) -> Change:
         run, timer = home.run, self._timer
-        change = Change(run, home.before, run.pending, settling.excess(run) if run.calls or run.credit else {}, run.row is not None)
+        change = Change(
+            run, home.before, run.pending, settling.excess(run) if run.calls or run.credit else {}, run.row is not None
+        )
         if len(run.records) >= MOST_RECORDS:
             self._problems.note(RUN_TOO_LONG)
             run.sealed = final = True
@@ -201,7 +205,9 @@ class Books:
         ]
 
         def is_priced(draft: Draft) -> bool:
-            return bool(draft.claim or (draft.usage and pricer.quote(draft.route, draft.end, draft.labels).terms.provenance != UNPRICED))
+            return bool(
+                draft.claim or (draft.usage and pricer.quote(draft.route, draft.end, draft.labels).terms.provenance != UNPRICED)
+            )
 
         # A call that belongs to another run still lies below this run's aggregates.
         return aggregates.uncovered(totals, drafts + home.drafts if home.run.links else drafts, home.ancestry, is_priced)
@@ -236,4 +242,6 @@ def _session(record: Record, home: Resolution) -> bytes:
     """Names the series of running totals that an aggregate belongs to."""
     labels = home.ancestry.labels([record])
     scope = labels.get("session") or record.origin.process
-    return blake2b(ascii((view_of(record).emitter, labels.get("tenant"), scope, labels.get("agent"))).encode(), digest_size=16).digest()
+    return blake2b(
+        ascii((view_of(record).emitter, labels.get("tenant"), scope, labels.get("agent"))).encode(), digest_size=16
+    ).digest()

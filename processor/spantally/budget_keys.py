@@ -35,15 +35,22 @@ class Spent:
             self.add(call)
 
     def add(self, call: Call) -> None:
-        terms = call.terms
-        self.calls += call.requests
-        if terms.provenance == UNPRICED:
-            self.unpriced += call.requests
-        else:
-            self.cost[terms.currency] = self.cost.get(terms.currency, 0) + call.cost
-        if usage := call.usage:
-            self.input += usage.input or 0
-            self.output += usage.output or 0
+        calls, tokens_in, _, _, tokens_out, _, cost = call.amounts()
+        self.add_sums(calls, calls if call.terms.provenance == UNPRICED else 0, tokens_in, tokens_out, call.terms.currency, cost)
+
+    def add_sums(self, calls: int, unpriced: int, tokens_in: int, tokens_out: int, currency: str, cost: int) -> None:
+        self.calls += calls
+        self.unpriced += unpriced
+        self.input += tokens_in
+        self.output += tokens_out
+        if cost:
+            self.cost[currency] = self.cost.get(currency, 0) + cost
+
+    def raise_to(self, other: "Spent") -> None:
+        for name in ("calls", "unpriced", "input", "output"):
+            setattr(self, name, max(getattr(self, name), getattr(other, name)))
+        for currency, cost in other.cost.items():
+            self.cost[currency] = max(cost, self.cost.get(currency, 0))
 
     def context(self, prefix: str) -> BudgetContext:
         """The keys of one scope, such as `trace`. Dollars are always there; another currency is once it has been spent."""

@@ -90,7 +90,9 @@ class _Matcher:
         for bucket in by_input:
             self._pair_near(bucket, bucket, self._concurrent_and_equal, likeness.CONCURRENT)
         if lacking := [view for view in views if view_of(view).usage is None]:
-            self._join_all([pair for pair in nested if self._one_lacks_usage(*pair) and same_outcome(*pair)], likeness.LACKS_USAGE)
+            self._join_all(
+                [pair for pair in nested if self._one_lacks_usage(*pair) and same_outcome(*pair)], likeness.LACKS_USAGE
+            )
             self._pair_near(lacking, views, self._concurrent_and_lacking, likeness.LACKS_USAGE)
         for bucket in by_input:
             declared = [view for view in bucket if "run_id" in self._labels_of(view)]
@@ -246,4 +248,6 @@ def _event_fits(event: Record, span: Record) -> bool:
 def _is_repeat(one: Record, other: Record) -> bool:
     """Such as snapshots of one stream, or the spans of a callback that was registered twice."""
     first, second = view_of(one), view_of(other)
-    return one.start == other.start and first.ids == second.ids and bool(first.ids or (first.usage and first.usage == second.usage))
+    return (
+        one.start == other.start and first.ids == second.ids and bool(first.ids or (first.usage and first.usage == second.usage))
+    )

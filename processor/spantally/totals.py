@@ -28,7 +28,18 @@ def sums_of(call: Call) -> tuple[int, ...]:
     measured = 0 if read is None and write is None else tokens_in
     read, write = read or 0, write or 0
     fresh = tokens_in - read - write
-    return requests, tokens_in, read, write, usage.output or 0, usage.reasoning or 0, call.cost, fresh if fresh > 0 else 0, measured, 0
+    return (
+        requests,
+        tokens_in,
+        read,
+        write,
+        usage.output or 0,
+        usage.reasoning or 0,
+        call.cost,
+        fresh if fresh > 0 else 0,
+        measured,
+        0,
+    )
 
 
 class _Sum:

@@ -105,7 +105,9 @@ class Pairing:
         if likeness.share_id(one, other):
             return likeness.SHARED_ID
         first, second = view_of(one), view_of(other)
-        if likeness.concurrent(one, labels, other, other_labels, self._pricer) and not differ(first.route.server, second.route.server):
+        if likeness.concurrent(one, labels, other, other_labels, self._pricer) and not differ(
+            first.route.server, second.route.server
+        ):
             if equal_counts(first.usage, second.usage):
                 return likeness.CONCURRENT
             # With no counts to compare and no trace in common, a busy service needs closer agreement.
@@ -132,7 +134,9 @@ class Pairing:
             group = sorted(groups[name], key=_claim_to_own)
             others = [other for other in group if other is not node]
             guests = [Guest(other.draft.views, other.draft.labels) for other in others] if group[0] is node else []
-            self._record(node, [Link(name[1], [other.name for other in others], reasons[name], guests)] if others else [], group[0])
+            self._record(
+                node, [Link(name[1], [other.name for other in others], reasons[name], guests)] if others else [], group[0]
+            )
 
     def _record(self, node: Node, links: list[Link], owner: Node) -> None:
         home, known = node.home, self._own_links(node)
@@ -152,7 +156,11 @@ def _can_join(first: list[Node], second: list[Node], reason: str) -> bool:
     emitters = [{view_of(view).emitter for node in group for view in node.draft.views} for group in (first, second)]
     runs = [{node.home.tag for node in group} for group in (first, second)]
     both_counted = all(any(node.draft.usage for node in group) for group in (first, second))
-    return emitters[0].isdisjoint(emitters[1]) and runs[0].isdisjoint(runs[1]) and not (reason == likeness.LACKS_USAGE and both_counted)
+    return (
+        emitters[0].isdisjoint(emitters[1])
+        and runs[0].isdisjoint(runs[1])
+        and not (reason == likeness.LACKS_USAGE and both_counted)
+    )
 
 
 def _claim_to_own(node: Node) -> tuple[int, int, Name]:

@@ -25,4 +25,7 @@ Month = Annotated[str | None, Option(metavar="YYYY-MM", help="One month; also `t
 Since = Annotated[str | None, Option(metavar="TIME", help="From this date or time, or this long ago (7d).")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Up to, and not including, this date or time.")]
 Zone = Annotated[str, Option("--tz", metavar="ZONE", help="The time zone of dates and periods, such as Europe/Paris.")]
-Where = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Only calls with this value, or with != without it. Repeatable.")]
+Where = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="Only calls with this value, or with != without it. Repeatable.")
+]
+Local = Annotated[bool, Option("--local", help="Read this instance's ledger, although the config names a fleet's.")]

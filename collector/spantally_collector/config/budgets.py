@@ -1,5 +1,52 @@
+"""Limits on spend, and who is told when one is near."""
+
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from spantally.prices.money import currency_code
 from spantally_collector.config.section import Section
+from spantally_collector.errors import UserError
+from spantally_collector.reports.periods import zone_named
+
+WHOLE_LIFE = ("run", "session")
+
+
+def _zone(name: str) -> str:
+    try:
+        return str(zone_named(name))
+    except UserError as error:
+        raise ValueError(str(error)) from None
+
+
+class Budget(Section):
+    name: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+    per: str  # run, session or a dimension
+    period: Literal["day", "month"] | None = None
+    values: list[str] = []  # the only values that it holds for
+    cost: Annotated[Decimal, Field(gt=0, le=10**12)] | None = None
+    currency: Annotated[str, AfterValidator(currency_code)] = "USD"
+    tokens: Annotated[int, Field(gt=0)] | None = None
+    thresholds: list[Annotated[Decimal, Field(gt=0, le=10)]] = [Decimal("0.8"), Decimal(1)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.cost is None) == (self.tokens is None):
+            raise ValueError("give either cost or tokens")
+        if (self.per in WHOLE_LIFE) != (self.period is None):
+            raise ValueError("a budget per run or session has no period; any other needs `period: day` or `period: month`")
+        return self
 
 
 class Budgets(Section):
-    pass
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    track: list[str] = []
+    limits: list[Budget] = []
+    webhook_url_env: str | None = None  # a Slack URL is a secret
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len({budget.name for budget in self.limits}) < len(self.limits):
+            raise ValueError("two budgets have the same name")
+        return self

@@ -59,6 +59,7 @@ def parse_config(text: str, path: Path) -> Config:
 def check_config(config: Config) -> None:
     """Tries what only the service would: the tokens, the certificates and the price list."""
     from spantally_collector.access import Gate
+    from spantally_collector.budgets.webhook import webhook_url
     from spantally_collector.forwarder.clients import client_context, headers_of
     from spantally_collector.listening import tls_context
 
@@ -66,6 +67,7 @@ def check_config(config: Config) -> None:
     for destination in filter(None, (config.forward, config.push_metrics)):
         headers_of(destination)
         client_context(destination)
+    webhook_url(config.budgets)
     if config.tls:
         tls_context(config.tls, "h2")
     try:
@@ -86,7 +88,9 @@ class _Reader:
     def read(self, node: yaml.Node, place: Place) -> Any:
         self._nodes += 1
         if self._nodes > MOST_NODES:
-            raise UserError(f"{self._path}: the config has more than {MOST_NODES:,} values, counting those that its aliases repeat.")
+            raise UserError(
+                f"{self._path}: the config has more than {MOST_NODES:,} values, counting those that its aliases repeat."
+            )
         self._lines.setdefault(place, node.start_mark.line + 1)
         if isinstance(node, yaml.SequenceNode):
             return [self.read(item, (*place, index)) for index, item in enumerate(node.value)]
@@ -114,7 +118,10 @@ class _Reader:
         known = next(place[:size] for size in range(len(place), -1, -1) if place[:size] in self._lines)
         shown = place if len(place) == len(known) + 1 and message == MISSING else known
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in shown).lstrip(".")
-        return self._lines[known], f"{self._path}:{self._lines[known]}: {key}{': ' * bool(key)}{message.rstrip('.')}{'' if message.endswith('?') else '.'}"
+        return (
+            self._lines[known],
+            f"{self._path}:{self._lines[known]}: {key}{': ' * bool(key)}{message.rstrip('.')}{'' if message.endswith('?') else '.'}",
+        )
 
 
 def _describe(mistake: Any) -> tuple[Place, str]:
@@ -125,7 +132,9 @@ def _describe(mistake: Any) -> tuple[Place, str]:
         return place, "this should be a set of keys and values"
     if kind in ("list_type", "tuple_type"):
         return place, "this should be a list, such as [first, second]"
-    return place, MISSING if kind == "missing" else mistake["msg"].removeprefix("Value error, ").replace("Input should", "this should")
+    return place, MISSING if kind == "missing" else mistake["msg"].removeprefix("Value error, ").replace(
+        "Input should", "this should"
+    )
 
 
 def _alternatives(kind: Any) -> Iterator[Any]:
@@ -142,7 +151,7 @@ def _keys_at(kind: Any, place: Place) -> list[str]:
         if arguments := [argument for argument in typing.get_args(option) if argument is not ...]:
             if place and (keys := _keys_at(arguments[-1], place[1:])):
                 return keys
-        elif isinstance(option, type) and issubclass(option, BaseModel) or hasattr(option, "__dataclass_fields__"):
+        elif (isinstance(option, type) and issubclass(option, BaseModel)) or hasattr(option, "__dataclass_fields__"):
             names = option.model_fields if issubclass(option, BaseModel) else option.__dataclass_fields__
             fields = {name: hint for name, hint in typing.get_type_hints(option).items() if name in names}
             return _keys_at(fields.get(str(place[0])), place[1:]) if place else list(fields)

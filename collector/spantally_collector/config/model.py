@@ -74,9 +74,26 @@ class Config(Section):
             elif not re.fullmatch(r"[a-z][a-z0-9_]*", name):
                 found.append((place, "a dimension's name has lower-case letters, digits and underscores, such as cost_center"))
 
-        used: list[tuple[Place, str]] = [(("metrics", "allow", name), name) for name in self.metrics.allow if name not in OF_TERMS]
-        used += [(("lookups", index, "from_dimension"), name) for index, lookup in enumerate(self.lookups) if (name := lookup.from_dimension)]
-        found += [(place, f"`{name}` is not a dimension. {suggest(name, self.dimensions)}") for place, name in used if name not in self.dimensions]
+        used: list[tuple[Place, str]] = [
+            (("metrics", "allow", name), name) for name in self.metrics.allow if name not in OF_TERMS
+        ]
+        used += [
+            (("lookups", index, "from_dimension"), name)
+            for index, lookup in enumerate(self.lookups)
+            if (name := lookup.from_dimension)
+        ]
+        used += [(("budgets", "track", index), name) for index, name in enumerate(self.budgets.track)]
+        used += [
+            (("budgets", "limits", index, "per"), budget.per)
+            for index, budget in enumerate(self.budgets.limits)
+            if budget.per != "run"
+        ]
+        used += [(("prices",), name) for name in self.prices.dimensions]
+        found += [
+            (place, f"`{name}` is not a dimension. {suggest(name, self.dimensions)}")
+            for place, name in used
+            if name not in self.dimensions
+        ]
 
         if self.forward and self.forward.is_at(self.listen.grpc, self.listen.http):
             found.append((("forward", "endpoint"), "this is spantally's own address: give the trace backend's"))

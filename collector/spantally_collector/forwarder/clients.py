@@ -81,7 +81,9 @@ def _retry_after(text: str) -> float | None:
 @asynccontextmanager
 async def _over_http(destination: Destination) -> AsyncIterator[Send]:
     is_plain = destination.compression == "none"
-    headers = headers_of(destination) | {"content-type": "application/x-protobuf"} | ({} if is_plain else {"content-encoding": "gzip"})
+    headers = (
+        headers_of(destination) | {"content-type": "application/x-protobuf"} | ({} if is_plain else {"content-encoding": "gzip"})
+    )
     connector = aiohttp.TCPConnector(ssl=client_context(destination) or True)
     async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(destination.timeout)) as session:
 

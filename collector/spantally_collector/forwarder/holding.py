@@ -71,16 +71,26 @@ class Holding:
         notebook, now = self._notebook, self._service.clock()
         for change in changes:
             notebook.keep(change.run)
-        closed = [change.run for change in changes if change.run.calls and change.run.closed and (change.was_stored or not change.run.ended)]
+        closed = [
+            change.run
+            for change in changes
+            if change.run.calls and change.run.closed and (change.was_stored or not change.run.ended)
+        ]
         known = notebook.sent([run.key for run in closed])
         for run in closed:
             sent, calls = known.get(run.key), notebook.calls(run.key)
             if sent and sent.summarised is not None:
                 if len(calls) > sent.summarised:
-                    self._service.problems.note(LATE_CALLS, detail=run.calls[0].dimension("service"), count=len(calls) - sent.summarised)
+                    self._service.problems.note(
+                        LATE_CALLS, detail=run.calls[0].dimension("service"), count=len(calls) - sent.summarised
+                    )
                     sent.summarised = len(calls)
                     notebook.update(run.key, sent)
-            elif (not run.ended or (sent and sent.has_root)) and not run.sealed and not (sent and provisional_id(run.key) in sent.spans):
+            elif (
+                (not run.ended or (sent and sent.has_root))
+                and not run.sealed
+                and not (sent and provisional_id(run.key) in sent.spans)
+            ):
                 self._store("traces", provisional_request(run, calls, self._forward.agenta), now)
 
     async def release(self) -> None:
@@ -108,7 +118,11 @@ class Holding:
                 break
             batch.append(number)
             size += length
-        return self._database.execute("SELECT id, signal, body FROM held WHERE id <= ? ORDER BY id", batch[-1:]).fetchall() if batch else []
+        return (
+            self._database.execute("SELECT id, signal, body FROM held WHERE id <= ? ORDER BY id", batch[-1:]).fetchall()
+            if batch
+            else []
+        )
 
     def _pass_on(self, bodies: dict[str, bytes], last: int, before: float) -> None:
         traces, now = bodies.pop("traces", b""), self._service.clock()
@@ -122,7 +136,10 @@ class Holding:
             notes = self._notebook.notes(keys)
             try:
                 corrected = self._corrector.correct(traces, shapes, notes)
-                parcels = [("traces", corrected.spans, corrected.body), *((signal, count_records(body), body) for signal, body in bodies.items())]
+                parcels = [
+                    ("traces", corrected.spans, corrected.body),
+                    *((signal, count_records(body), body) for signal, body in bodies.items()),
+                ]
             except (DecodeError, ValueError, IndexError) as error:
                 self._service.problems.note(NOT_FORWARDED, detail=type(error).__name__)
                 return

@@ -84,4 +84,7 @@ class Notebook:
     def forget(self, before: float) -> bool:
         """True if more are to go."""
         oldest = "SELECT id FROM sent WHERE idle_since < ? LIMIT ?"
-        return self._database.execute(f"DELETE FROM sent WHERE id IN ({oldest})", (before, FORGET_AT_ONCE)).rowcount == FORGET_AT_ONCE
+        return (
+            self._database.execute(f"DELETE FROM sent WHERE id IN ({oldest})", (before, FORGET_AT_ONCE)).rowcount
+            == FORGET_AT_ONCE
+        )

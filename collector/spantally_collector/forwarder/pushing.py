@@ -59,5 +59,7 @@ class Pusher:
             points = scope.metrics.add(name=name.removesuffix("_total"), description=meaning).sum
             points.aggregation_temporality, points.is_monotonic = AGGREGATION_TEMPORALITY_CUMULATIVE, True
             for pairs, values in rows:
-                points.data_points.add(attributes=pairs, start_time_unix_nano=self._start, time_unix_nano=now, as_double=values[place])
+                points.data_points.add(
+                    attributes=pairs, start_time_unix_nano=self._start, time_unix_nano=now, as_double=values[place]
+                )
         return request.SerializeToString()

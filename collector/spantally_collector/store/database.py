@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any, Final, Literal, Self
@@ -91,7 +91,7 @@ class Database:
     def _check_format(self, may_be_new: bool) -> bool:
         (application,), (version,) = (self.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version"))
         is_empty = not self.execute("SELECT 1 FROM sqlite_master").fetchone()
-        if application == APPLICATION_ID and version == FORMAT or is_empty and may_be_new:
+        if (application == APPLICATION_ID and version == FORMAT) or (is_empty and may_be_new):
             return is_empty
         self.close()
         if application == APPLICATION_ID and version > FORMAT:
@@ -119,8 +119,8 @@ class Database:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
-        if error is not None and is_damage(error):
-            raise damaged(self.path, error) from None
+        if isinstance(error, sqlite3.Error):
+            raise damaged(self.path, error) if is_damage(error) else UserError(f"Cannot use {self.path}: {error}.") from None
 
     def close(self) -> None:
         self.connection.close()
@@ -153,10 +153,17 @@ class Database:
     def put(self, key: str, value: object) -> None:
         self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, msgspec.json.encode(value).decode()))
 
-    def back_up(self, target: Path) -> None:
-        target.touch(mode=0o600, exist_ok=False)
-        with closing(sqlite3.connect(target)) as copy:
-            self.connection.backup(copy)
+    def back_up(self, folder: Path) -> Path:
+        target = folder / FILE_NAME
+        if target.exists():
+            raise UserError(f"{target} already exists. Name a new folder.")
+        _make_private(folder)
+        try:
+            self.execute("VACUUM INTO ?", (str(target),))
+        except BaseException:
+            target.unlink()
+            raise
+        return target
 
     @property
     def size(self) -> int:

@@ -1,6 +1,6 @@
-"""Keeps erased users out of what is stored from now on."""
+"""Keeps erased identities out of what is stored from now on. Only their digests are kept."""
 
-import secrets
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Final
 
@@ -11,53 +11,57 @@ from spantally.record import Labels, Record
 from spantally_collector.store.database import Database
 
 ERASED: Final = "erased"
+MEMO_SIZE: Final = 20_000
+
+Identity = tuple[str, str]  # a dimension and its value
 
 
-class Erasures:
+def digest_of(identity: Identity) -> bytes:
+    return blake2b(ascii(identity).encode(), digest_size=16, person=b"spantally.erase").digest()
+
+
+class Erased:
+    def __init__(self, digests: Iterable[bytes] = ()) -> None:
+        self.digests = set(digests)
+        self.found: set[str] = set()  # the values that were met, if `digests` is all that the caller knows
+        self._is_erased = Memo(self._look, MEMO_SIZE)
+
+    def _look(self, identity: Identity) -> bool:
+        if is_erased := digest_of(identity) in self.digests:
+            self.found.add(identity[1])
+        return is_erased
+
+    def labels(self, labels: Labels) -> Labels:
+        """The same object if nothing in it is erased."""
+        if not any(map(self._is_erased.__getitem__, labels.items())):
+            return labels
+        return {name: ERASED if self._is_erased[name, value] else value for name, value in labels.items()}
+
+    def scrub(self, records: list[Record]) -> list[Record]:
+        for record in records if self.digests else ():
+            record.labels = self.labels(record.labels)
+            if (labels := self.labels(record.origin.labels)) is not record.origin.labels:
+                record.origin = replace(record.origin, labels=labels)
+        return records
+
+
+class Erasures(Erased):
+    """Those of one store."""
+
     def __init__(self, database: Database) -> None:
+        super().__init__()
         self._database = database
-        self._digests: set[bytes] = set()
-        self._key = b""
-        self._is_erased = Memo[str | None, bool](lambda user: user is not None and self._digest(user) in self._digests, 20_000)
         self.refresh()
 
-    def __bool__(self) -> bool:
-        return bool(self._digests)
-
-    def _digest(self, user: str) -> bytes:
-        return blake2b(user.encode(), key=self._key, digest_size=16).digest()
-
     def refresh(self) -> bool:
-        """True if `spantally erase` has added someone."""
-        state = self._database.get("erased")
-        if not state or state["users"] == len(self._digests):
+        """True if `spantally erase` has added some."""
+        if (self._database.get("erased") or 0) == len(self.digests):
             return False
-        self._key = bytes.fromhex(state["key"])
-        self._digests = {digest for (digest,) in self._database.execute("SELECT digest FROM erased")}
+        self.digests = {digest for (digest,) in self._database.execute("SELECT digest FROM erased")}
         self._is_erased.clear()
         return True
 
-    def add(self, user: str) -> None:
+    def add(self, digests: Iterable[bytes]) -> None:
+        self._database.connection.executemany("INSERT OR IGNORE INTO erased VALUES (?)", [(digest,) for digest in digests])
+        self._database.put("erased", self._database.execute("SELECT count(*) FROM erased").fetchone()[0])
         self.refresh()
-        self._key = self._key or secrets.token_bytes(16)
-        self._database.execute("INSERT OR IGNORE INTO erased VALUES (?)", (self._digest(user),))
-        self._database.put("erased", {"key": self._key.hex(), "users": len(self._digests | {self._digest(user)})})
-        self.refresh()
-
-    def has(self, user: str | None) -> bool:
-        return self._is_erased[user]
-
-    def labels(self, labels: Labels) -> Labels:
-        """The user's name goes from every dimension that repeats it, such as a session that is named after them."""
-        user = labels.get("user")
-        if not self._is_erased[user]:
-            return labels
-        return {name: ERASED if value == user or name == "session" else value for name, value in labels.items()}
-
-    def scrub(self, records: list[Record]) -> list[Record]:
-        if self._digests:
-            for record in records:
-                record.labels = self.labels(record.labels)
-                if (labels := self.labels(record.origin.labels)) is not record.origin.labels:
-                    record.origin = replace(record.origin, labels=labels)
-        return records

@@ -13,8 +13,10 @@ from spantally.record import NANOS, Context, Record, View
 from spantally.runs import Change, Link, Run, split_ids
 from spantally.settling import add_to, excess
 from spantally.totals import SUMS, sums_of
+from spantally_collector.store import costly
 from spantally_collector.store.database import Database
 from spantally_collector.store.rows import Packer, Row, to_json
+from spantally_collector.store.spend import Spend
 
 HOUR: Final = 3600 * 10**9
 FORGET_AT_ONCE: Final = 2000
@@ -26,11 +28,11 @@ _ROLL_UP: Final = (
     f"INSERT INTO rollups VALUES (?, ?, ?{', ?' * len(ROLLED_UP)}) "
     f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = {name} + excluded.{name}' for name in ROLLED_UP)}"
 )
+_PACKED: Final = ("first_at", "last_at", "calls", "labels", "state")
+_CHANGING: Final = ("ended", "closed", "due", "records", "seen", *_PACKED)
 _SAVE_RUN: Final = (
-    "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
-    + ", ".join(
-        f"{name} = excluded.{name}" for name in ("first_at", "last_at", "ended", "closed", "due", "records", "calls", "labels", "seen", "state")
-    )
+    f"INSERT INTO runs (id, key, part, {', '.join(_CHANGING)}) VALUES (?, ?, ?{', ?' * len(_CHANGING)}) "
+    f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _CHANGING)}"
 )
 
 
@@ -53,6 +55,7 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.packer = Packer(database)
+        self.spend = Spend(database)
         # Each is given what was saved, in the same transaction.
         self.listeners: list[Callable[[list[Change]], None]] = []
 
@@ -77,8 +80,19 @@ class Ledger:
             run.records = RECORDS.decode(data)
         if state is not None:
             rare = _STATE.decode(state)
-            run.pending, run.links, run.undecided, run.credit, run.context = rare.pending, rare.links, rare.undecided, rare.credit, rare.context
+            run.pending, run.links, run.undecided, run.credit, run.context = (
+                rare.pending,
+                rare.links,
+                rare.undecided,
+                rare.credit,
+                rare.context,
+            )
         return run
+
+    def after(self, row: int, since: int, most: int) -> list[Run]:
+        """The next runs that have calls from `since` on, without their records."""
+        query = f"SELECT {RUN_COLUMNS}, NULL FROM runs NOT INDEXED WHERE id > ? AND last_at >= ? ORDER BY id LIMIT ?"
+        return list(map(self.run_of, self.database.execute(query, (row, since, most))))
 
     def due(self, now: float, most: int) -> list[bytes]:
         return [key for (key,) in self.database.execute("SELECT key FROM runs WHERE due <= ? ORDER BY due LIMIT ?", (now, most))]
@@ -97,7 +111,9 @@ class Ledger:
         execute = self.database.execute
         if not execute("INSERT OR IGNORE INTO running_totals VALUES (?, ?, ?, ?)", (series, end, run, encode(total))).rowcount:
             return None
-        later = execute("SELECT run FROM running_totals WHERE series = ? AND end_at > ? ORDER BY end_at", (series, end)).fetchone()
+        later = execute(
+            "SELECT run FROM running_totals WHERE series = ? AND end_at > ? ORDER BY end_at", (series, end)
+        ).fetchone()
         return later[0] if later else None
 
     def total_before(self, series: bytes, end: int) -> View | None:
@@ -111,46 +127,69 @@ class Ledger:
         execute, many = self.database.execute, self.database.connection.executemany
         last_run, last_records = execute("SELECT (SELECT max(id) FROM runs), (SELECT max(id) FROM records)").fetchone()
         last_run, last_records = last_run or 0, last_records or 0
-        remembered = -self._drop_records([change.run.row for change in changes if change.run.row])
-        rollups = _Rollups()
+        remembered = -self.drop_records([change.run.row for change in changes if change.run.row])
         runs, records = [], []
-        for change in changes:
+        for change, packed in zip(changes, self._enter(changes), strict=True):
             run = change.run
             if run.row is None:
                 run.row = last_run = last_run + 1
             if run.sealed:
-                records_id = None
+                records_id = 0
             else:
                 records_id = last_records = last_records + 1
                 records.append((records_id, run.row, now, data := encode(run.records)))
                 remembered += len(data)
-            first_at = last_at = state = None
-            calls = labels = "[]"
-            if run.calls:
-                rows, own_labels = self.packer.rows(run.calls)
-                calls, labels = to_json(rows), to_json(own_labels)
-                first_at, last_at = rollups.add(run.calls, rows)
-            if change.before:
-                rollups.subtract(change.before, self.packer.rows(change.before)[0])
-            if run.pending or run.links or run.undecided or run.credit or run.context:
-                state = encode(State(run.pending, run.links, run.undecided, run.credit, run.context))
-            runs.append(
-                (run.row, run.key, run.part, first_at, last_at, run.ended, int(run.closed), run.due, records_id, calls, labels, run.seen, state)
-            )
+            runs.append((run.row, run.key, run.part, run.ended, int(run.closed), run.due, records_id, run.seen, *packed))
         many(_SAVE_RUN, runs)
         many("INSERT INTO records VALUES (?, ?, ?, ?)", records)
-        many(_ROLL_UP, rollups.rows())
-        self._count_remembered(remembered)
-        self._shift("pending", [(change.pending_before, change.run.pending) for change in changes if change.pending_before or change.run.pending])
-        self._shift("excess", [(change.excess_before, excess(change.run)) for change in changes if change.before or change.run.credit or change.run.links])
+        self.count_remembered(remembered)
+        self._follow(changes)
+
+    def amend(self, changes: list[Change]) -> None:
+        """Saves changes to the calls of stored runs, and leaves their records as they are."""
+        update = f"UPDATE runs SET {' = ?, '.join(_PACKED)} = ? WHERE id = ?"
+        rows = [(*packed, change.run.row) for change, packed in zip(changes, self._enter(changes), strict=True)]
+        self.database.connection.executemany(update, rows)
+        self._follow(changes)
+
+    def _enter(self, changes: list[Change]) -> list[tuple[object, ...]]:
+        """Moves the rollups by the changes, and returns each run's `_PACKED` columns."""
+        rollups, ranked = _Rollups(), []
+        packed: list[tuple[object, ...]] = []
+        for change in changes:
+            run, state = change.run, None
+            if run.pending or run.links or run.undecided or run.credit or run.context:
+                state = encode(State(run.pending, run.links, run.undecided, run.credit, run.context))
+            if change.before:
+                rollups.subtract(change.before, self.packer.rows(change.before)[0])
+            if run.calls:
+                rows, own_labels = self.packer.rows(run.calls)
+                first_at, last_at, cost = rollups.add(run.calls, rows)
+                ranked.append((last_at // HOUR, cost, run.key))
+                packed.append((first_at, last_at, to_json(rows), to_json(own_labels), state))
+            else:
+                at = max((record.end for record in run.records), default=0) if run.seen else None  # for retention
+                packed.append((at, at, "[]", "[]", state))
+        self.database.connection.executemany(_ROLL_UP, rollups.rows())
+        costly.rank(self.database, ranked)
+        return packed
+
+    def _follow(self, changes: list[Change]) -> None:
+        pending = [
+            (change.pending_before, change.run.pending) for change in changes if change.pending_before or change.run.pending
+        ]
+        self._shift("pending", pending)
+        revised = [change for change in changes if change.before or change.run.credit or change.run.links]
+        self._shift("excess", [(change.excess_before, excess(change.run)) for change in revised])
+        self.spend.follow(changes)
         for listener in self.listeners:
             listener(changes)
 
-    def _drop_records(self, runs: list[int]) -> int:
+    def drop_records(self, runs: list[int]) -> int:
         query = "DELETE FROM records WHERE id = (SELECT records FROM runs WHERE id = ?1) AND run = ?1 RETURNING length(data)"
         return sum(size for run in runs for (size,) in self.database.execute(query, (run,)).fetchall())
 
-    def _count_remembered(self, more: int) -> None:
+    def count_remembered(self, more: int) -> None:
         self.database.put("remembered_bytes", (self.database.get("remembered_bytes") or 0) + more)
 
     def gauge(self, name: str) -> dict[str, Amounts]:
@@ -171,14 +210,16 @@ class Ledger:
         execute = self.database.execute
         surplus = (self.database.get("remembered_bytes") or 0) - most_bytes
         last = freed = count = 0
-        for number, visited, size in execute("SELECT id, visited, length(data) FROM records ORDER BY id LIMIT ?", (FORGET_AT_ONCE,)):
+        for number, visited, size in execute(
+            "SELECT id, visited, length(data) FROM records ORDER BY id LIMIT ?", (FORGET_AT_ONCE,)
+        ):
             if visited >= before and freed >= surplus:
                 break
             last, freed, count = number, freed + size, count + 1
         if count:
             execute("DELETE FROM runs WHERE id IN (SELECT run FROM records WHERE id <= ?) AND length(seen) = 0", (last,))
             execute("DELETE FROM records WHERE id <= ?", (last,))
-            self._count_remembered(-freed)
+            self.count_remembered(-freed)
         return count == FORGET_AT_ONCE
 
 
@@ -188,13 +229,14 @@ class _Rollups:
     def __init__(self) -> None:
         self._sums: dict[tuple[int, int], list[tuple[int, ...]]] = defaultdict(list)
 
-    def add(self, calls: list[Call], rows: list[Row]) -> tuple[int, int]:
-        """Returns the times of the first and the last."""
-        sums, times = self._sums, []
+    def add(self, calls: list[Call], rows: list[Row]) -> tuple[int, int, int]:
+        """Returns the times of the first and the last, and their cost."""
+        sums, times, cost = self._sums, [], 0
         for call, row in zip(calls, rows, strict=True):
             sums[row.at // HOUR, row.group].append(sums_of(call))
             times.append(row.at)
-        return min(times), max(times)
+            cost += row.cost
+        return min(times), max(times), cost
 
     def subtract(self, calls: list[Call], rows: list[Row]) -> None:
         for call, row in zip(calls, rows, strict=True):

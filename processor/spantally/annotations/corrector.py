@@ -138,6 +138,8 @@ def _only(body: bytes, wanted: set[tuple[bytes, bytes]]) -> bytes:
     request = Spans.FromString(body)
     for resource in request.resources:
         for scope in resource.scopes:
-            _delete(scope.records, [place for place, span in enumerate(scope.records) if (span.trace_id, span.span_id) not in wanted])
+            _delete(
+                scope.records, [place for place, span in enumerate(scope.records) if (span.trace_id, span.span_id) not in wanted]
+            )
     prune(request)
     return bytes(request.SerializeToString())

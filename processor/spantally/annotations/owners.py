@@ -89,7 +89,9 @@ def _of_terms(key: tuple[Terms, bool]) -> bytes:
 class OwnerAttributes:
     def __init__(self) -> None:
         self._terms = Memo(_of_terms)
-        self._label = Memo[tuple[str, str], bytes](lambda pair: b"" if pair[0] in ("model", "provider") else attribute(f"spantally.{pair[0]}", pair[1]))
+        self._label = Memo[tuple[str, str], bytes](
+            lambda pair: b"" if pair[0] in ("model", "provider") else attribute(f"spantally.{pair[0]}", pair[1])
+        )
         self._latest: tuple[Labels | None, bytes] = (None, b"")
         self._cost = number_attribute("spantally.cost", float)
 
@@ -100,6 +102,14 @@ class OwnerAttributes:
         if call.terms.provenance != UNPRICED:
             parts.append(self._cost(call.cost / NANOS))
         if (usage := call.usage) is not None:
-            values = (usage.input, usage.output, usage.cache_read, usage.cache_write, usage.reasoning, usage.total, usage.fresh_input)
+            values = (
+                usage.input,
+                usage.output,
+                usage.cache_read,
+                usage.cache_write,
+                usage.reasoning,
+                usage.total,
+                usage.fresh_input,
+            )
             parts += [spell(count) for spell, bucket in edits.counts if (count := values[bucket]) is not None]
         return b"".join(parts)

@@ -77,7 +77,14 @@ def summary(calls: list[Call], ended: str | None, context: Context | None, final
 
 def _entry(kind: str, name: str, totals: Totals) -> dict[str, object]:
     calls, tokens_in, _, _, tokens_out, _, nanos, *_ = totals.sums
-    return {kind: name, "calls": calls, "input_tokens": tokens_in, "output_tokens": tokens_out, "cost": nanos / NANOS, "currency": totals.currency}
+    return {
+        kind: name,
+        "calls": calls,
+        "input_tokens": tokens_in,
+        "output_tokens": tokens_out,
+        "cost": nanos / NANOS,
+        "currency": totals.currency,
+    }
 
 
 def _listed(name: str, entries: list[dict[str, object]]) -> bytes:

@@ -124,7 +124,13 @@ SHAPES = {
 # Gateways add Anthropic's cache keys to OpenAI's shape, so that is looked for first.
 ORDER = ("openai", *(name for name in SHAPES if name != "openai"))
 # With nothing but these keys the counts read alike, and only the spelling says whose they are.
-BARE = {"inputTokens": "acp", "outputTokens": "acp", "total_tokens": "openai", "input_tokens": "anthropic", "output_tokens": "anthropic"}
+BARE = {
+    "inputTokens": "acp",
+    "outputTokens": "acp",
+    "total_tokens": "openai",
+    "input_tokens": "anthropic",
+    "output_tokens": "anthropic",
+}
 
 
 def read_usage(
@@ -271,7 +277,9 @@ def _read_canonical(fields: Mapping[str, Any], version: object) -> UsageReport:
     if type(version) is not int or version < 1:
         raise UsageError(f"the schema version is {version!r:.40}, which is not a whole number from 1 up")
     if version > SCHEMA_VERSION:
-        raise UsageError(f"this usage has schema version {version}, and spantally reads up to {SCHEMA_VERSION}: upgrade spantally")
+        raise UsageError(
+            f"this usage has schema version {version}, and spantally reads up to {SCHEMA_VERSION}: upgrade spantally"
+        )
     covers = fields.get("covers", "call")
     if covers not in get_args(Covers):
         raise UsageError(f"covers is call, turn or session, not {covers!r:.40}")

@@ -150,7 +150,9 @@ def _or_rejected(scope: dict[str, list[object]]) -> object:
 def _tidy(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Keys in camel case, no nulls, and no halves of surrogate pairs."""
     return {
-        re.sub(r"_([a-z])", lambda found: found[1].upper(), key) if "_" in key else key: _whole(value) if type(value) is str else value
+        re.sub(r"_([a-z])", lambda found: found[1].upper(), key) if "_" in key else key: _whole(value)
+        if type(value) is str
+        else value
         for key, value in pairs
         if value is not None
     }
@@ -163,7 +165,9 @@ def _whole(text: str) -> str:
 def load(body: bytes) -> dict[str, Any]:
     """The whole document, however loosely it was written."""
     try:
-        document = json.loads(body.decode("utf-8-sig", "replace") or "{}", object_pairs_hook=_tidy, parse_constant=str, strict=False)
+        document = json.loads(
+            body.decode("utf-8-sig", "replace") or "{}", object_pairs_hook=_tidy, parse_constant=str, strict=False
+        )
     except RecursionError:
         raise MalformedRequest("the body's JSON is nested too deeply") from None
     except ValueError:

@@ -24,7 +24,11 @@ def _with_base64_ids(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     return {
-        key: base64.b64encode(bytes.fromhex(value)).decode() if key in ID_FIELDS else value if key == "attributes" else _with_base64_ids(value)
+        key: base64.b64encode(bytes.fromhex(value)).decode()
+        if key in ID_FIELDS
+        else value
+        if key == "attributes"
+        else _with_base64_ids(value)
         for key, value in node.items()
     }
 

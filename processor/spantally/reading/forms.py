@@ -78,7 +78,9 @@ class Form:
         # The fallback is often in a large JSON value, so it is not looked at when there is a better key.
         traits = group(tuple(name for name in TRAITS if name != "fallback_model" or not group(MODELS)))
         self._pick_traits = traits.pick
-        self._traits = RawMemo[Picked, Traits](lambda raws: traits_of(traits.texts(raws), dialect.quirks), values.allowance, overhead=700)
+        self._traits = RawMemo[Picked, Traits](
+            lambda raws: traits_of(traits.texts(raws), dialect.quirks), values.allowance, overhead=700
+        )
 
         first = {name: (place, source) for name, place, source in reversed(self._counts.found)}
         direct = all(source.plain and name in COUNTS for name, (_, source) in first.items())
@@ -108,7 +110,9 @@ class Form:
             usage.details = {"cache_write_1h_tokens": usage.cache_write} | (usage.details or {})
         claim = None if self._costs is None else self._read_claim(self._costs, picked, traits, emitter)
         if self.is_call:
-            return View(emitter, self.dialect, traits.route, usage, () if self._ids is None else self._ids.every_text(picked), claim)
+            return View(
+                emitter, self.dialect, traits.route, usage, () if self._ids is None else self._ids.every_text(picked), claim
+            )
         if usage is None and not (claim and claim.amount):
             return None
         return View(emitter, self.dialect, traits.route, usage, (), claim, traits.running)

@@ -46,7 +46,10 @@ class Group:
 
     def __init__(self, sources: Sources, names: Iterable[str], places: Places, values: Values) -> None:
         found = [
-            (name, place, source) for name in names for source in sources.get(name, ()) if (place := places.of(source.key)) is not None
+            (name, place, source)
+            for name in names
+            for source in sources.get(name, ())
+            if (place := places.of(source.key)) is not None
         ]
         self.found = found
         self.places = list(dict.fromkeys(place for _, place, _ in found))

@@ -29,7 +29,12 @@ class RawMemo(dict[Key, Value]):
     __slots__ = ("_allowance", "_compute", "_largest", "_overhead", "_weight")
 
     def __init__(
-        self, compute: Callable[[Key], Value], allowance: Allowance, largest: int = 512, overhead: int = ENTRY_BYTES, weight: int = 2
+        self,
+        compute: Callable[[Key], Value],
+        allowance: Allowance,
+        largest: int = 512,
+        overhead: int = ENTRY_BYTES,
+        weight: int = 2,
     ) -> None:
         self._compute = compute
         self._allowance = allowance

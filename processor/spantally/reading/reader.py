@@ -114,7 +114,9 @@ class Reader:
                 scope = self._planner.event_scopes[scoped.scope.name]
                 for index, entry in enumerate(scoped.log_records):
                     try:
-                        record = self._read_event(entry, scope, origin, now, tenant, request, (resource_index, scope_index, index))
+                        record = self._read_event(
+                            entry, scope, origin, now, tenant, request, (resource_index, scope_index, index)
+                        )
                     except Exception as error:
                         self._reject(batch, scope.name, error)
                     else:
@@ -172,7 +174,14 @@ class Reader:
                 self._reject(batch, emitter, error)
 
     def _read_event(
-        self, entry: LogRecord, scope: Scope, origin: Origin, now: float, tenant: str | None, request: object, place: tuple[int, ...]
+        self,
+        entry: LogRecord,
+        scope: Scope,
+        origin: Origin,
+        now: float,
+        tenant: str | None,
+        request: object,
+        place: tuple[int, ...],
     ) -> Record | None:
         columns = entry.attributes
         keys, raws = tuple(columns.key[:]), columns.value
@@ -210,9 +219,25 @@ class Reader:
         if len(trace) not in (0, 16) or len(span) not in (0, 8):
             raise _BadId
         view, group = event.view, form.run.texts(form.run.pick(picked)).get("run")
-        spend = view and (view.ids, view.route.model, view.usage and structs.astuple(view.usage)[:5], view.claim and view.claim.amount)
+        spend = view and (
+            view.ids,
+            view.route.model,
+            view.usage and structs.astuple(view.usage)[:5],
+            view.claim and view.claim.amount,
+        )
         context = event.context and structs.astuple(event.context)
-        identity = (sent, trace, span, emitter, event.origin.process, tenant, group, form.sequence.every_text(picked), spend, context)
+        identity = (
+            sent,
+            trace,
+            span,
+            emitter,
+            event.origin.process,
+            tenant,
+            group,
+            form.sequence.every_text(picked),
+            spend,
+            context,
+        )
         event.id = digest(8, *identity)
         event.parent = span if trace else b""
         if not trace:

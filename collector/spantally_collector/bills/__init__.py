@@ -1,0 +1,1 @@
+"""Reads vendors' usage and cost exports, and sets them beside the ledger."""

@@ -1,0 +1,133 @@
+"""Watches the budgets in the config: notes each threshold that is crossed, and shows how much of each is used."""
+
+import time
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, Final
+
+from aiohttp import web
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from spantally.budget_keys import Spent
+from spantally.labels import OTHER
+from spantally.prices import from_nanos
+from spantally.record import NANOS
+from spantally.runs import Change
+from spantally_collector.access import TENANT
+from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.config.budgets import Budget
+from spantally_collector.reports.formats import money, printable
+from spantally_collector.store.rows import to_json
+
+if TYPE_CHECKING:
+    from spantally_collector.service import Service
+
+# Longer than any period, and than any session is likely to last.
+REMEMBER_SECONDS: Final = 100 * 86400
+MOST_LISTED: Final = 10
+
+
+def _amount(budget: Budget, amount: int) -> str:
+    return str(amount) if budget.tokens else f"{from_nanos(amount):f}"
+
+
+def _message(budget: Budget, period: str, value: str, used: int, threshold: object) -> dict[str, object]:
+    """`text` is for Slack, where these three characters are markup."""
+    limit, unit = limit_of(budget), "tokens" if budget.tokens else budget.currency
+    name = printable(value).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("`", "'")
+    used_text, limit_text = (f"{amount:,}" if budget.tokens else money(from_nanos(amount)) for amount in (used, limit))
+    when = f" in {period}" if period else ""
+    return {
+        "text": f"Budget {budget.name}: {budget.per} `{name}` has used {used_text} of {limit_text} {unit}{when} ({used * 100 // limit}%).",
+        "budget": budget.name, "per": budget.per, "value": value, "period": period or None, "threshold": str(threshold),
+        "spent": _amount(budget, used), "limit": _amount(budget, limit), "unit": unit,
+    }  # fmt: skip
+
+
+class Alerts:
+    def __init__(self, service: "Service", totals: RunningTotals) -> None:
+        self._service, self._totals, self._database = service, totals, service.database
+        service.pipeline.ledger.listeners.append(self._check)
+        service.registry.register(self)
+
+    def _check(self, changes: list[Change]) -> None:
+        for budget in self._service.config.budgets.limits:
+            if budget.per == "run":
+                for run in (change.run for change in changes if change.run.calls):
+                    self._note(budget, run.key.hex(), Spent(self._totals.calls(run.key) or () if run.part else run.calls))
+            else:
+                for value in {call.dimension(budget.per) for change in changes for call in change.run.calls}:
+                    self._note(budget, value, self._totals.spent(budget.per, budget.period, value))
+
+    def _note(self, budget: Budget, value: str, spent: Spent) -> None:
+        """Of several thresholds that are crossed at once, only the highest is sent."""
+        used, limit = used_of(budget, spent), limit_of(budget)
+        crossed = sorted((share for share in budget.thresholds if used >= share * limit), reverse=True)
+        if not crossed or not holds_for(budget, value):
+            return
+        period, has_webhook = self._totals.period(budget.period), self._service.config.budgets.webhook_url_env
+        for share in crossed:
+            digest = blake2b(ascii((budget.name, limit, period, value, float(share))).encode(), digest_size=16).digest()
+            message = to_json(_message(budget, period, value, used, share)) if has_webhook and share is crossed[0] else None
+            row = (digest, budget.name, time.time(), message)
+            if self._database.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", row).rowcount and share == 1:
+                counts = self._database.get("budgets_exceeded") or {}
+                self._database.put("budgets_exceeded", counts | {budget.name: counts.get(budget.name, 0) + 1})
+
+    def _highest(self, budget: Budget, tenant: str | None, most: int, always: list[str]) -> list[tuple[str, int]]:
+        if budget.period is None:
+            return []
+        currency, period = None if budget.tokens else budget.currency, self._totals.period(budget.period)
+        values = budget.values or [*always, *self._totals.spend.highest(budget.per, period, currency, tenant, most)]
+        used = {value: used_of(budget, self._totals.spent(budget.per, budget.period, value, tenant)) for value in values}
+        return sorted(used.items(), key=lambda entry: -entry[1])
+
+    async def listing(self, request: web.Request) -> web.Response:
+        tenant, exceeded = request[TENANT], self._database.get("budgets_exceeded") or {}
+        budgets: list[dict[str, Any]] = [
+            {
+                "name": budget.name,
+                "per": budget.per,
+                "period": self._totals.period(budget.period) or None,
+                "limit": _amount(budget, limit_of(budget)),
+                "unit": "tokens" if budget.tokens else budget.currency,
+                "times_exceeded": exceeded.get(budget.name, 0) if tenant is None else None,
+                "highest": [
+                    {"value": value, "spent": _amount(budget, used)}
+                    for value, used in self._highest(budget, tenant, MOST_LISTED, [])[:MOST_LISTED]
+                    if used or tenant is None
+                ],
+            }
+            for budget in self._service.config.budgets.limits
+        ]
+        if tenant is not None:  # another tenant's limit is its own business
+            budgets = [
+                entry
+                for entry, budget in zip(budgets, self._service.config.budgets.limits, strict=True)
+                if budget.per != "tenant" or holds_for(budget, tenant)
+            ]
+        return web.json_response(budgets)
+
+    def collect(self) -> Iterator[Metric]:
+        config, counts = self._service.config, self._database.get("budgets_exceeded") or {}
+        limits = GaugeMetricFamily("spantally_budget_limit", "A budget's limit.", labels=["budget", "unit"])
+        meaning = "Spend in this period, for each listed value; `other` is the highest of the rest."
+        spent = GaugeMetricFamily("spantally_budget_spent", meaning, labels=["budget", "unit", "value"])
+        meaning = "Runs, sessions or values and periods that reached a budget's limit."
+        exceeded = CounterMetricFamily("spantally_budget_exceeded", meaning, labels=["budget"])
+        for budget in config.budgets.limits:
+            unit, scale = ("tokens", 1) if budget.tokens else (budget.currency, NANOS)
+            limits.add_metric([budget.name, unit], limit_of(budget) / scale)
+            exceeded.add_metric([budget.name], counts.get(budget.name, 0))
+            listed = budget.values or config.metrics.allow.get(budget.per, [])
+            shown: dict[str, int] = {}
+            for value, used in self._highest(budget, None, len(listed) + 1, listed):
+                shown.setdefault(value if value in listed else OTHER, used)
+            for value, used in shown.items():
+                spent.add_metric([budget.name, unit, value], used / scale)
+        yield from (limits, spent, exceeded) if config.budgets.limits else ()
+
+    async def forget(self) -> None:
+        with self._database.transaction():
+            self._database.execute("DELETE FROM alerts WHERE at < ?", (time.time() - REMEMBER_SECONDS,))
+            self._totals.spend.forget(self._totals.period("month"))

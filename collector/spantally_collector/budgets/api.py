@@ -1,0 +1,89 @@
+"""GET /api/v1/budget: flat integers and booleans, so that the reply can be a Cedar context as it is."""
+
+import asyncio
+import re
+import sqlite3
+from typing import TYPE_CHECKING, Final
+
+from aiohttp import web
+
+from spantally.budget_keys import BudgetContext, Spent, micros, trace_context
+from spantally_collector.access import TENANT
+from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.config.section import suggest
+from spantally_collector.store.spend import SESSION
+
+if TYPE_CHECKING:
+    from spantally_collector.service import Service
+
+PATIENCE_SECONDS: Final = 5
+ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
+
+
+def failure(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status, headers={"Retry-After": "1"} if status == 503 else None)
+
+
+class BudgetApi:
+    def __init__(self, service: "Service", totals: RunningTotals) -> None:
+        self._service, self._totals = service, totals
+
+    async def context(self, request: web.Request) -> web.Response:
+        asked = {name: value.encode(errors="replace").decode() for name, value in request.query.items()}
+        if len(asked) < len(request.query):
+            return failure(400, "Give each parameter once.")
+        if mistake := self._mistake(asked):
+            return failure(400, mistake)
+        ids = {name: bytes.fromhex(asked.pop(name)) for name in ID_DIGITS if name in asked}
+        try:
+            if asked:
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    await self._totals.ready(list(asked))
+            return web.json_response(self._answer(ids, asked, request[TENANT]))
+        except TimeoutError:
+            return failure(503, "The totals of this dimension are still being read from the ledger. List it under budgets.track.")
+        except sqlite3.Error as error:
+            return failure(503, f"The totals are behind, because the ledger cannot be written: {error}.")
+
+    def _mistake(self, asked: dict[str, str]) -> str | None:
+        valid = [*ID_DIGITS, *self._service.config.dimensions]
+        for name, value in asked.items():
+            if name not in valid:
+                return f"`{name}` is not an id or a dimension. {suggest(name, valid)}"
+            if name in ID_DIGITS and not re.fullmatch(f"[0-9a-fA-F]{{{ID_DIGITS[name]}}}", value):
+                return f"{name} must be {ID_DIGITS[name]} hex digits."
+        if not asked or ("span_id" in asked and "trace_id" not in asked):
+            return "Give trace_id (with span_id for one turn), session, or a dimension such as tenant=acme."
+        return None
+
+    def _answer(self, ids: dict[str, bytes], values: dict[str, str], tenant: str | None) -> BudgetContext:
+        context: BudgetContext = {}
+        scopes: dict[tuple[str, str | None], tuple[str, Spent]] = {}
+        if trace := ids.get("trace_id"):
+            pipeline = self._service.pipeline
+            pipeline.visit_now([trace] if trace in pipeline.inbox.runs else [])
+            found = self._totals.calls(trace)
+            calls = [call for call in found or () if tenant in (None, call.dimension("tenant"))]
+            context |= trace_context(calls, ids.get("span_id"), seen=found is not None and tenant is None)
+            scopes["run", None] = trace.hex(), Spent(calls)
+        for name, value in values.items():
+            for unit in (None,) if name == SESSION else ("day", "month"):
+                spent, prefix = self._totals.spent(name, unit, value, tenant), f"{name}_{unit}" if unit else name
+                context |= {f"{prefix}_seen": spent.calls > 0, **spent.context(prefix)}
+                scopes[name, unit] = value, spent
+        if values and (fleet := self._service.fleet_totals):
+            context["fleet_age_seconds"] = fleet.age(values.keys() - {SESSION})
+
+        for budget in self._service.config.budgets.limits:
+            if (budget.per, budget.period) in scopes:
+                value, spent = scopes[budget.per, budget.period]
+                # The keys are there even if it does not hold for this value, since Cedar skips a policy that reads a missing one.
+                holds, limit, used = holds_for(budget, value), limit_of(budget), used_of(budget, spent)
+                unit, shown = ("tokens", int) if budget.tokens else (f"{budget.currency.lower()}_micros", micros)
+                context |= {
+                    f"budget_{budget.name}_applies": holds,
+                    f"budget_{budget.name}_limit_{unit}": shown(limit),
+                    f"budget_{budget.name}_spent_{unit}": shown(used),
+                    f"budget_{budget.name}_exceeded": holds and used >= limit,
+                }
+        return context

@@ -1,0 +1,86 @@
+"""What a run, a session or a dimension's value has spent so far, from local state."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING
+
+from spantally.budget_keys import Spent
+from spantally.call import Call
+from spantally.prices import to_nanos
+from spantally_collector.config.budgets import Budget
+from spantally_collector.config.model import Config
+from spantally_collector.reports.periods import around, zone_named
+from spantally_collector.store.spend import ALL_TIME
+
+if TYPE_CHECKING:
+    from spantally_collector.service import Service
+
+
+def limit_of(budget: Budget) -> int:
+    """In tokens, or billionths of its currency."""
+    return budget.tokens or to_nanos(budget.cost or 0)
+
+
+def used_of(budget: Budget, spent: Spent) -> int:
+    return spent.input + spent.output if budget.tokens else spent.cost.get(budget.currency, 0)
+
+
+def holds_for(budget: Budget, value: str) -> bool:
+    return not budget.values or value in budget.values
+
+
+class RunningTotals:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._ledger = service.pipeline.ledger
+        self.spend = self._ledger.spend
+        self._wanted: set[str] = set()
+        self._follow(service.config)
+        service.on_reload.append(self._follow)
+
+    def _follow(self, config: Config) -> None:
+        self.zone = zone_named(config.budgets.timezone)
+        self._wanted |= {*config.budgets.track, *(budget.per for budget in config.budgets.limits if budget.per != "run")}
+        self._is_behind = True
+
+    async def catch_up(self) -> None:
+        while self._is_behind:
+            with self._service.database.transaction():
+                self.spend.track(self._wanted, self._service.config.budgets.timezone, time.time_ns())
+                is_behind = self.spend.catch_up(self._ledger.after)
+            self._is_behind = is_behind
+            await asyncio.sleep(0)
+
+    async def ready(self, dimensions: list[str]) -> None:
+        """Starts to track them if need be, and brings the totals up to all that is acknowledged."""
+        if not self._wanted.issuperset(dimensions):
+            self._wanted.update(dimensions)
+            self._is_behind = True
+        if self._is_behind and not (all(map(self.spend.is_ready, dimensions)) and self.spend.state()["zone"] == str(self.zone)):
+            await self.catch_up()
+        await self._service.pipeline.catch_up()
+
+    def period(self, unit: str | None) -> str:
+        return around(time.time_ns(), unit, self.zone)[0] if unit else ALL_TIME
+
+    def spent(self, dimension: str, unit: str | None, value: str, tenant: str | None = None) -> Spent:
+        """In a fleet, the larger of this instance's figure and the snapshot's, since either may be the fresher."""
+        period = self.period(unit)
+        spent = self.spend.spent(dimension, period, value, tenant)
+        if fleet := self._service.fleet_totals:
+            spent.raise_to(fleet.spent(dimension, period, value, tenant))
+        return spent
+
+    def calls(self, key: bytes) -> list[Call] | None:
+        """None if the run is unknown. A call that it shares with another run is spent in both."""
+        parts = self._ledger.parts(key, with_records=False)
+        calls = [call for part in parts for call in part.calls]
+        for link in (link for part in parts for link in part.links if not link.guests):
+            others = (
+                call
+                for tag, _ in link.partners
+                for part in self._ledger.parts(tag[:16], with_records=False)
+                for call in part.calls
+            )
+            calls += [call for call in others if link.anchor in call.views]
+        return calls if parts else None

@@ -1,0 +1,47 @@
+import sys
+from typing import Annotated
+
+from typer import Option, confirm
+
+from spantally_collector.commands._options import ConfigFile, Month, Since, Until, Where, Zone
+
+
+def command(
+    config: ConfigFile = None,
+    month: Month = None,
+    since: Since = None,
+    until: Until = None,
+    tz: Zone = "UTC",
+    where: Where = None,
+    apply: Annotated[bool, Option("--apply", "--yes", help="Change the ledger without asking.")] = False,
+) -> None:
+    """Show what today's prices would change for a period, then apply them to the ledger."""
+    from spantally.prices import from_nanos
+    from spantally.problems import Problems
+    from spantally_collector.config.load import load_config
+    from spantally_collector.reports import periods
+    from spantally_collector.reports.formats import money, table
+    from spantally_collector.reports.source import parse_filters
+    from spantally_collector.repricing import reprice
+    from spantally_collector.store.database import Database
+
+    settings = load_config(config)
+    period, filters = periods.period_of(month, since, until, periods.zone_named(tz)), parse_filters(where or [], settings)
+    pricer = settings.rules(Problems()).pricer
+    with Database(settings.data_dir, "write", settings.ledger.fsync) as database:
+        moves = reprice(database, pricer, filters, period, apply)
+        if not moves:
+            print("Today's prices change nothing.")
+            return
+        rows = [
+            [model, calls, money(from_nanos(old)), was, money(from_nanos(new)), now]
+            for (model, was, now), (calls, old, new) in sorted(moves.items())
+        ]
+        print(table(["model", "calls", "old cost", "in", "new cost", "in"], rows), end="\n\n")
+        if not apply and sys.stdin.isatty() and confirm("Apply this to the ledger?"):
+            apply = bool(reprice(database, pricer, filters, period, apply=True))
+    print(
+        "Applied to the ledger. The counters keep what they had."
+        if apply
+        else "Nothing was changed. Add --apply to change the ledger."
+    )

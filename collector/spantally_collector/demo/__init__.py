@@ -1,0 +1,1 @@
+"""A made-up support product, traced with the real OpenTelemetry SDK."""

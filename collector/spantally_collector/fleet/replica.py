@@ -1,0 +1,103 @@
+"""Copies this instance's ledger to PostgreSQL, off the request path. While PostgreSQL is away, the changes wait on disk."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Final
+
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+
+from spantally.problems import Cause
+from spantally_collector.fleet.snapshot import FleetTotals
+from spantally_collector.store.database import Database
+
+if TYPE_CHECKING:
+    from spantally_collector.fleet.copying import Copier
+    from spantally_collector.service import Service
+
+COPY_SECONDS: Final = 1
+DRAIN_SECONDS: Final = 10
+# Triggers, so that `import`, `reprice` and `erase` are copied too.
+TRIGGERS: Final = {"run_added": "INSERT", "run_changed": "UPDATE"}
+
+REPLICA_BEHIND: Final = Cause(
+    "replica_behind",
+    "PostgreSQL could not be written. The changes wait in the data folder, and the fleet's reports lack them until then.",
+    "Check that PostgreSQL is up, and the URL in the environment variable that ledger.postgres.url_env names.",
+)
+
+
+def _record_changes(database: Database, is_wanted: bool) -> None:
+    if is_wanted == bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'run_added'").fetchone()):
+        return
+    with database.transaction():
+        database.execute("DELETE FROM changes")
+        for name, event in TRIGGERS.items():
+            noted = "INSERT INTO changes (run) VALUES (new.id)"
+            database.execute(
+                f"CREATE TRIGGER {name} AFTER {event} ON runs BEGIN {noted}; END" if is_wanted else f"DROP TRIGGER {name}"
+            )
+        if is_wanted:
+            database.execute("INSERT INTO changes (run) SELECT id FROM runs")
+            database.put("instance", database.get("instance") or secrets.token_hex(8))
+
+
+class Replica:
+    def __init__(self, service: "Service", copier: "Copier", thread: ThreadPoolExecutor) -> None:
+        self._service, self._copier, self._thread = service, copier, thread
+        self._failure = ""
+        service.status["replica"] = lambda: {"backlog": self._backlog(), "failure": self._failure}
+        service.registry.register(self)
+
+    def _backlog(self) -> int:
+        query = "SELECT coalesce((SELECT max(id) FROM changes) - (SELECT min(id) FROM changes) + 1, 0)"
+        return int(self._service.database.execute(query).fetchone()[0])
+
+    async def copy(self) -> None:
+        service = self._service
+        try:
+            while last := await asyncio.wrap_future(self._thread.submit(self._copier.step, service.config)):
+                service.database.execute("DELETE FROM changes WHERE id <= ?", (last,))
+            self._failure = ""
+        except ConnectionError as error:
+            self._failure = str(error)
+            service.problems.note(REPLICA_BEHIND, detail=self._failure)
+
+    async def drain(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                await self.copy()
+                while self._service.config.ledger.ephemeral and self._backlog():
+                    await asyncio.sleep(COPY_SECONDS)
+                    await self.copy()
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily(
+            "spantally_replica_backlog", "Changes to runs that PostgreSQL does not have yet.", self._backlog()
+        )
+
+
+@asynccontextmanager
+async def running(service: "Service") -> AsyncIterator[None]:
+    config, postgres = service.config, service.config.ledger.postgres
+    _record_changes(service.database, is_wanted=postgres is not None)
+    if postgres is None:
+        service.status["replica"] = dict
+        yield
+        return
+    from spantally_collector.fleet.connection import settings_of
+    from spantally_collector.fleet.copying import Copier
+
+    settings_of(postgres)
+    totals = service.fleet_totals = FleetTotals()
+    with ThreadPoolExecutor(1, "replica") as thread:
+        copier = thread.submit(Copier, config, postgres, service.database.get("instance"), totals).result()
+        replica = Replica(service, copier, thread)
+        try:
+            async with service.every(COPY_SECONDS, replica.copy):
+                yield
+            await service.surviving(replica.drain)
+        finally:
+            thread.submit(copier.close)

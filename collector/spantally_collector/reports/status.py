@@ -1,0 +1,158 @@
+"""What was counted, what was not and why, and what would fix it."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
+from typing import Any, Final
+
+import yaml
+
+from spantally.call import UNKNOWN
+from spantally.counters import total
+from spantally.dialects.table import built_in_table
+from spantally.labels import OTHER, SeriesLabels
+from spantally.prices import Pricer
+from spantally.prices.pricer import UNPRICED_MODEL
+from spantally.problems import Problems
+from spantally.reading.reader import UNKNOWN_DIALECT
+from spantally_collector.config.model import Config
+from spantally_collector.reports.periods import Period, nanos, timestamp
+from spantally_collector.store.database import Database
+from spantally_collector.store.ledger import HOUR, Ledger
+from spantally_collector.store.problem_log import Problem, read_problems
+from spantally_collector.store.reading import LocalSource
+from spantally_collector.store.rows import PER_RUN
+
+MOST_SHOWN: Final = 10
+LABEL_DAYS: Final = 30
+# Metrics and spans are exported at different moments.
+METRICS_SLACK: Final = 1.2
+GUESSES: Final = {
+    "cache_write": ("creat", "writ"), "cache_read": ("cache",), "reasoning": ("reason", "think"), "total": ("total",),
+    "input": ("input", "prompt", "_in", ".in"), "output": ("output", "completion", "_out", ".out"),
+}  # fmt: skip
+
+Section = dict[str, Any]
+
+
+def as_yaml(document: object) -> str:
+    return yaml.safe_dump(document, default_flow_style=None, sort_keys=False, allow_unicode=True, width=120).rstrip()
+
+
+def read_status(config: Config, database: Database) -> Section:
+    source = LocalSource(database)
+    return {
+        "pending_calls": total(Ledger(database).gauge("pending").values())[0],
+        "emitters": _emitters(source, database.get("status:seen") or {}),
+        "labels": _labels(source, config),
+        "problems": _problems(read_problems(database)),
+        "senders": _senders(source, database.get("status:token_metrics")),
+        "forward": database.get("status:forward") or None,
+        "replica": database.get("status:replica") or None,
+    }
+
+
+def _emitters(source: LocalSource, seen: dict[str, int]) -> list[Section]:
+    counts = defaultdict(Counter[str], {name: Counter(records=records) for name, records in seen.items()})
+    for part in source.slices(["emitter"], [], Period()):
+        names = part.values[0].split(" + ")
+        for name in names:
+            calls = part.sums[0]
+            counts[name].update(
+                calls=calls, with_twins=calls * (len(names) > 1), without_usage=part.sums[9],
+                unpriced=calls * (part.provenance == "unpriced"), input_tokens=part.sums[1], output_tokens=part.sums[4],
+            )  # fmt: skip
+    columns = ("records", "calls", "with_twins", "without_usage", "unpriced", "input_tokens", "output_tokens")
+    ranked = sorted(counts.items(), key=lambda item: (-item[1]["calls"], -item[1]["records"], item[0]))
+    return [{"emitter": name, **{column: found[column] for column in columns}} for name, found in ranked]
+
+
+def _labels(source: LocalSource, config: Config) -> list[Section]:
+    """For each label, the recent calls that the counters cannot tell apart."""
+    rule = SeriesLabels(config.metrics.allow, Pricer(config.prices, Problems()))
+    names = [name for name in rule.dimensions if name not in PER_RUN]
+    since = nanos(datetime.now(UTC) - timedelta(days=LABEL_DAYS)) // (24 * HOUR) * 24 * HOUR
+    counts: dict[str, Counter[str]] = {name: Counter() for name in (*names, "model")}
+    for part in source.slices([*names, "canonical_model"], [], Period(since if source.first_call(since) else 0)):
+        for found, value in zip(counts.values(), part.values, strict=True):
+            found[value] += part.sums[0]
+    sections = []
+    for name, found in counts.items():
+        shown = rule.model if name == "model" else lambda value, name=name: rule.shown(name, value)
+        other = Counter({value: calls for value, calls in found.items() if shown(value) == OTHER})
+        fixes: Section = {}
+        if other:
+            allowed = [*config.metrics.allow.get(name, ()), *(value for value, _ in other.most_common(MOST_SHOWN))]
+            fixes["metrics"] = {"allow": {name: allowed}}
+        if found[UNKNOWN] and name != "model":
+            keys = config.attribution.get(name) or [key.spelled for key in built_in_table().common.labels.get(name, ())][:2]
+            fixes["attribution"] = {name: ["YOUR.ATTRIBUTE", *keys]}
+        if other or found[UNKNOWN]:
+            sections.append({
+                "label": name, "calls": found.total(), "other": other.total(), "unknown": found[UNKNOWN],
+                "other_values": len(other), "yaml": as_yaml(fixes) if fixes else None,
+            })  # fmt: skip
+    return sections
+
+
+def _fix(problem: Problem) -> Section | None:
+    if problem.cause.name == UNKNOWN_DIALECT.name:
+        fields: dict[str, list[str]] = {}
+        for key in problem.detail.split(", "):
+            if bucket := next((name for name, hints in GUESSES.items() if any(hint in key.lower() for hint in hints)), None):
+                fields.setdefault(bucket, [key])
+        scope = problem.emitter.partition(":")[0]
+        when = {"scope": scope, "has": next(iter(fields.values()), [])[:]}
+        return {"dialects": [{"name": scope or "own", "like": "gen-ai-keys", "when": when, "fields": fields}]} if fields else None
+    if problem.cause.name == UNPRICED_MODEL.name:
+        model = problem.detail.rpartition(" (")[0] or problem.detail
+        return {
+            "prices": {"cards": [{"name": model, "when": {"model": model}, "per_million": {"input": "RATE", "output": "RATE"}}]}
+        }
+    return None
+
+
+def _problems(problems: list[Problem]) -> list[Section]:
+    by_cause: dict[str, list[Problem]] = defaultdict(list)
+    for problem in problems:
+        by_cause[problem.cause.name].append(problem)
+    return [
+        {
+            "cause": name,
+            "meaning": some[0].cause.meaning,
+            "advice": some[0].cause.advice,
+            "count": sum(problem.times for problem in some),
+            "last_seen": timestamp(round(max(problem.last_at for problem in some) * 1e9)),
+            "cases": [
+                {"emitter": problem.emitter, "detail": problem.detail, "count": problem.times}
+                for problem in some[: 2 * MOST_SHOWN]
+            ],
+            "yaml": as_yaml(fix) if (fix := _fix(some[0])) else None,
+        }
+        for name, some in by_cause.items()
+    ]
+
+
+def _senders(source: LocalSource, tally: Section | None) -> list[Section]:
+    """Those whose own metrics show more tokens than their spans do."""
+    if not tally or not tally["sources"]:
+        return []
+    reported: dict[str, int] = {}
+    for service, _, tokens in tally["sources"]:  # stacked instrumentors each report the same tokens
+        reported[service] = max(tokens, reported.get(service, 0))
+    counted: Counter[str] = Counter()
+    for part in source.slices(["service"], [], Period(round(tally["since"] * 1e9) // HOUR * HOUR - HOUR)):
+        counted[part.values[0]] += part.sums[4]
+    sampling = (
+        "It seems to sample its traces. Set OTEL_TRACES_SAMPLER=always_on, and sample behind spantally (forward.keep_share)."
+    )
+    only_metrics = "It sends only metrics, which are never counted. Set OTEL_TRACES_EXPORTER=otlp and OTEL_LOGS_EXPORTER=otlp."
+    return [
+        {
+            "service": service,
+            "in_metrics": tokens,
+            "counted": counted[service],
+            "advice": sampling if counted[service] else only_metrics,
+        }
+        for service, tokens in sorted(reported.items())
+        if tokens > counted[service] * METRICS_SLACK
+    ]

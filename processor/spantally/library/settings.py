@@ -1,0 +1,61 @@
+"""The parts of the config that decide what is counted, and the readers and prices that are built from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from threading import RLock
+from typing import Any
+
+from spantally.call import DIMENSIONS
+from spantally.dialects import DialectRow
+from spantally.lookups import Lookup
+from spantally.otlp.requests import RequestReader
+from spantally.prices import Pricer, PriceSettings
+from spantally.problems import Problems
+from spantally.reading import Reader, ReadSettings
+from spantally.rules import Rules
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Keep one and pass it to every call: it remembers how to read each shape of span."""
+
+    attribution: dict[str, list[str]] = field(default_factory=dict)
+    lookups: Sequence[Lookup] = ()
+    dialects: Sequence[DialectRow] = ()
+    prices: PriceSettings = field(default_factory=PriceSettings)
+    across_processes: bool = True
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Settings":
+        """From a loaded spantally.yaml. The service's own sections are ignored. Raises ValueError."""
+        from pydantic import TypeAdapter
+
+        given = {**config, **(config.get("inheritance") or {})}
+        known = {part.name: given[part.name] for part in fields(cls) if given.get(part.name) is not None}
+        return TypeAdapter(cls).validate_python(known, extra="forbid")
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*DIMENSIONS, *self.attribution, *(lookup.dimension for lookup in self.lookups)]))
+
+    @cached_property
+    def engine(self) -> "Engine":
+        return Engine(self)
+
+
+class Engine:
+    """Its caches are not safe to share between threads, so hold `lock` to use it."""
+
+    def __init__(self, settings: Settings) -> None:
+        reading = ReadSettings(settings.attribution, settings.dialects, settings.lookups)
+        self.lock = RLock()
+        self.problems = Problems()
+        self.requests = RequestReader(reading, self.problems)
+        self.spans = Reader(reading, self.problems, lambda value: list(value) if type(value) is tuple else value)
+        self.rules = Rules(
+            Pricer(settings.prices, self.problems), lookups=settings.lookups, across_processes=settings.across_processes
+        )
+
+
+DEFAULT = Settings()

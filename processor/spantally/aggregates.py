@@ -39,34 +39,22 @@ def uncovered(
     """The aggregates that add tokens, or only a cost, to a run's calls. Of nested ones, the innermost count."""
     with_usage: set[bytes] = set()
     with_price: set[bytes] = set()
-    has_costs = any(view_of(record).claim for record in aggregates)
-
-    def mark(draft: Draft, marked: set[bytes]) -> None:
-        for view in draft.views:
-            holder = ancestry.above(view).holder
-            while holder is not None and holder.id not in marked:
-                marked.add(holder.id)
-                holder = ancestry.above(holder).holder
-
-    for call in calls:
-        if call.usage:
-            mark(call, with_usage)
-        if has_costs and is_priced(call):
-            mark(call, with_price)
-    left = [
-        record for record in aggregates if record.id not in with_usage or (view_of(record).claim and record.id not in with_price)
-    ]
+    _mark([call for call in calls if call.usage], with_usage, ancestry)
+    left = [record for record in aggregates if record.id not in with_usage or view_of(record).claim]
+    if left:
+        _mark(list(filter(is_priced, calls)), with_price, ancestry)
+        left = [record for record in left if record.id not in with_usage or record.id not in with_price]
     if not left:
         return []
 
     bare: dict[bytes, list[Draft]] = defaultdict(list)  # the calls without usage that are directly below each
     for call in calls:
-        if not call.usage and (holder := ancestry.above(call.views[0]).holder):
+        if not call.usage and (holder := call.lines[0].holder):
             bare[holder.id].append(call)
     others = [call for call in calls if call.usage or call.claim] if len(left) * len(calls) <= MOST_COMPARISONS else []
     counted: list[Draft] = []
     for record in _innermost_first(left, ancestry):
-        draft = merge([record], ancestry.labels([record]), ancestry.rules.pricer)
+        draft = merge([record], [ancestry.above(record)], ancestry.labels([record]), ancestry.rules.pricer)
         beside = _accounting_for(draft, others, counted[-100:], ancestry)
         if record.id in with_usage or any(call.usage for call in beside):
             draft.usage, draft.requests = None, 0
@@ -80,10 +68,20 @@ def uncovered(
                 draft.route = answered[0].route
         counted.append(draft)
         if draft.usage:
-            mark(draft, with_usage)
+            _mark([draft], with_usage, ancestry)
         if is_priced(draft):
-            mark(draft, with_price)
+            _mark([draft], with_price, ancestry)
     return counted
+
+
+def _mark(calls: list[Draft], marked: set[bytes], ancestry: Ancestry) -> None:
+    """Adds all that these calls lie below."""
+    for call in calls:
+        for line in call.lines:
+            holder = line.holder
+            while holder is not None and holder.id not in marked:
+                marked.add(holder.id)
+                holder = ancestry.above(holder).holder
 
 
 def _innermost_first(records: list[Record], ancestry: Ancestry) -> list[Record]:

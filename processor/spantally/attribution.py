@@ -40,15 +40,14 @@ AT_CUT: Final = Line(NO_LABELS, NO_LABELS, GAP)
 
 
 class Ancestry:
-    __slots__ = ("_below", "_cuts", "_latest", "_latest_labels", "records", "rules")
+    __slots__ = ("_below", "_cuts", "has_cycles", "records", "rules")
 
     def __init__(self, records: dict[bytes, Record], rules: Rules) -> None:
         self.records = records
         self.rules = rules
         self._below: dict[bytes, Line] = {}  # what each record's children in its own process have above them
-        self._cuts: tuple[bytes, ...] | set[bytes] = ()
-        self._latest: Record | None = None
-        self._latest_labels = NO_LABELS
+        self._cuts: set[bytes] = set()
+        self.has_cycles = False
 
     def above(self, record: Record) -> Line:
         parent = self.records.get(record.parent)
@@ -58,7 +57,7 @@ class Ancestry:
             is_remote = bool(record.flags & REMOTE_PARENT)
             return Line(NO_LABELS, NO_LABELS, REMOTE_GAP if is_remote else GAP, is_remote, missing=record.parent)
         line = self._below.get(parent.id) or self._walk(parent)
-        if self._cuts and record.id in self._cuts:
+        if self.has_cycles and record.id in self._cuts:
             return AT_CUT
         if (parent.origin is record.origin and not record.flags & REMOTE_PARENT) or not _is_boundary(record, parent):
             return line
@@ -82,8 +81,7 @@ class Ancestry:
     def _cut_cycle(self, chain: list[Record], again: Record) -> None:
         """At its smallest id, so that the cut does not depend on where the walk began."""
         top = min(chain[[record.id for record in chain].index(again.id) :], key=lambda record: record.id)
-        if not isinstance(self._cuts, set):
-            self._cuts = set()
+        self.has_cycles = True
         self._cuts.add(top.id)
         self._below[top.id] = _through(top, AT_CUT)
 
@@ -99,35 +97,13 @@ class Ancestry:
         while (holder := self.above(record).holder) is not None:
             yield (record := holder)
 
-    def layers(self, views: Sequence[Record]) -> list[Labels]:
-        """Where a call's labels come from, weakest first: for each view, other processes, its resource, its ancestors, itself."""
-        if len(views) == 1:
-            view = views[0]
-            line = self.above(view)
-            return [line.remote, view.origin.labels, line.local, view.labels]
-        return [layer for rank in zip(*[self.layers([view]) for view in reversed(views)], strict=True) for layer in rank]
-
-    def labels(self, views: Sequence[Record]) -> Labels:
-        """Of a call whose views are given outermost first. Neighbouring calls mostly share theirs."""
-        view, latest = views[0], self._latest
-        is_alone = len(views) == 1
-        if (
-            is_alone
-            and latest is not None
-            and view.parent == latest.parent
-            and view.labels == latest.labels
-            and view.origin is latest.origin
-            and not self._cuts
-        ):
-            return self._latest_labels
+    def labels(self, views: Sequence[Record], lines: Sequence[Line] = ()) -> Labels:
+        """Of a call whose views are given outermost first."""
         labels: Labels = {}
-        for layer in self.layers(views):
-            labels |= layer
-        if self.rules.lookups:
-            labels = look_up(labels, self.rules.lookups)
-        if is_alone:
-            self._latest, self._latest_labels = view, labels
-        return labels
+        for layer in layers(views, lines or list(map(self.above, views))):
+            if layer:
+                labels |= layer
+        return look_up(labels, self.rules.lookups) if self.rules.lookups else labels
 
     def sure_labels(self, views: Sequence[Record]) -> Labels:
         """Those that no ancestor still to come can change."""
@@ -138,6 +114,14 @@ class Ancestry:
             if "service" in view.origin.labels:  # spans all but never name one
                 labels.setdefault("service", view.origin.labels["service"])
         return look_up(labels, self.rules.lookups)
+
+
+def layers(views: Sequence[Record], lines: Sequence[Line]) -> Sequence[Labels]:
+    """Where a call's labels come from, weakest first: other processes, resources, ancestors, and its own records."""
+    if len(views) == 1:
+        return lines[0].remote, views[0].origin.labels, lines[0].local, views[0].labels
+    each = [layers([view], [line]) for view, line in zip(views, lines, strict=True)]
+    return [layer for rank in zip(*reversed(each), strict=True) for layer in rank]
 
 
 def _is_boundary(record: Record, parent: Record) -> bool:

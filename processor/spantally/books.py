@@ -80,7 +80,7 @@ class Books:
             pairing = Pairing(self._sightings, open_run, self.rules.pricer)
             pairing.pair(suspects)
             visited |= pairing.touched
-        for home in list(visited.values()):
+        for home in [home for home in visited.values() if home.has_running_totals]:
             for record in home.aggregates:
                 view = view_of(record)
                 later = view.running and self.shelf.note_total(_session(record, home), record.end, home.run.key, view)
@@ -134,7 +134,7 @@ class Books:
                     call = self._price(draft, run, None)
                     settling.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
         self._enter(home, drafts, now, final)
-        run.seen = b"".join([record.id for record in run.records if record.view is not None])
+        run.seen = b"".join(home.with_views)
         return change
 
     def _enter(self, home: Resolution, drafts: list[Draft], now: float, final: bool) -> None:
@@ -196,21 +196,16 @@ class Books:
         return [host(draft, link, self.rules) if link else draft for draft, link in found if link is None or link.guests]
 
     def _uncovered(self, home: Resolution, drafts: list[Draft]) -> list[Draft]:
-        pricer = self.rules.pricer
-        totals = [
-            replace(record, view=aggregates.growth(view, self.shelf.total_before(_session(record, home), record.end)))
-            if (view := view_of(record)).running
-            else record
-            for record in home.aggregates
-        ]
-
-        def is_priced(draft: Draft) -> bool:
-            return bool(
-                draft.claim or (draft.usage and pricer.quote(draft.route, draft.end, draft.labels).terms.provenance != UNPRICED)
-            )
-
+        totals = [self._growth(record, home) if view_of(record).running else record for record in home.aggregates] if home.has_running_totals else home.aggregates
         # A call that belongs to another run still lies below this run's aggregates.
-        return aggregates.uncovered(totals, drafts + home.drafts if home.run.links else drafts, home.ancestry, is_priced)
+        return aggregates.uncovered(totals, drafts + home.drafts if home.run.links else drafts, home.ancestry, self._is_priced)
+
+    def _growth(self, record: Record, home: Resolution) -> Record:
+        return replace(record, view=aggregates.growth(view_of(record), self.shelf.total_before(_session(record, home), record.end)))
+
+    def _is_priced(self, draft: Draft) -> bool:
+        quote = self.rules.pricer.quote
+        return bool(draft.claim or (draft.usage and quote(draft.route, draft.end, draft.labels).terms.provenance != UNPRICED))
 
     def _observe_context(self, home: Resolution) -> None:
         for record in sorted(home.with_context, key=lambda record: (record.end, record.id)):
@@ -235,7 +230,7 @@ def host(draft: Draft, link: Link, rules: Rules) -> Draft:
     labels: Labels = {}
     for layer in (*(guest.labels for guest in link.guests), draft.labels, *(view.labels for view in views + draft.views[::-1])):
         labels |= layer
-    return merge(views, labels, rules.pricer, (*draft.reasons, link.rule))
+    return merge(views, draft.lines, labels, rules.pricer, (*draft.reasons, link.rule))
 
 
 def _session(record: Record, home: Resolution) -> bytes:

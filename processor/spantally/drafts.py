@@ -6,6 +6,7 @@ from typing import cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from spantally.attribution import Line
 from spantally.call import REPORTED
 from spantally.prices import Pricer
 from spantally.record import EVENT, FAILED, Claim, Labels, Record, Route, View
@@ -22,6 +23,7 @@ class Draft(Struct, gc=False):
     claim: Claim | None
     flags: int  # of any of its views
     end: int
+    lines: list[Line]  # above each of its views in this run
     reasons: tuple[str, ...] = ()  # the rules that made its views one call
     requests: int = 1
 
@@ -38,10 +40,10 @@ def outermost_first(views: Sequence[Record]) -> list[Record]:
     return sorted(views, key=lambda record: (record.flags & EVENT, record.start, -record.end, record.id))
 
 
-def merge(views: list[Record], labels: Labels, pricer: Pricer, reasons: tuple[str, ...] = ()) -> Draft:
+def merge(views: list[Record], lines: list[Line], labels: Labels, pricer: Pricer, reasons: tuple[str, ...] = ()) -> Draft:
     first = views[0]
     view: View = first.view  # type: ignore[assignment]
-    draft = Draft(views, (first.id,), labels, view.emitter, view.route, view.usage, view.claim, first.flags, first.end, reasons)
+    draft = Draft(views, (first.id,), labels, view.emitter, view.route, view.usage, view.claim, first.flags, first.end, lines, reasons)
     if len(views) > 1:
         # The innermost span is nearest to the provider. Events come last: they may be sent well after the answer.
         nearest = sorted(reversed(views), key=lambda record: record.flags & EVENT)

@@ -31,24 +31,39 @@ _END: Final = attrgetter("end")
 
 def match(views: list[Record], ancestry: Ancestry) -> tuple[list[Draft], list[Record]]:
     """The calls, and the views that turn out to be aggregates because they wrap several."""
-    pricer, labels = ancestry.rules.pricer, ancestry.labels
-    if not _may_pair(views, ancestry):
-        return [merge((alone := [view]), labels(alone), pricer) for view in views], []
-    matcher = _Matcher(views, ancestry)
-    wrappers = matcher.run()
-    groups = [(outermost_first(group.views), group.reasons) for group in matcher.groups() if not group.is_wrapper]
-    return [merge(found, labels(found), pricer, tuple(dict.fromkeys(reasons))) for found, reasons in groups], wrappers
-
-
-def _may_pair(views: list[Record], ancestry: Ancestry) -> bool:
-    """Every rule needs nesting, equal inputs, or a view without one."""
+    pricer = ancestry.rules.pricer
+    singles: list[Draft] = []
     inputs: set[int | None] = {None}
-    for record in views:
-        usage = record.view.usage  # type: ignore[union-attr]
-        if usage is None or usage.input in inputs or ancestry.above(record).view is not None:
-            return len(views) > 1
-        inputs.add(usage.input)
-    return False
+    may_pair, latest = False, None
+    for view in views:
+        if latest is None or not _are_placed_alike(view, latest) or ancestry.has_cycles:
+            latest, lines = view, [ancestry.above(view)]
+            labels = ancestry.labels([view], lines)
+        singles.append(draft := merge([view], lines, labels, pricer))
+        # Every rule needs nesting, equal inputs, or a view without one.
+        size = draft.usage and draft.usage.input
+        if size in inputs or lines[0].view is not None:
+            may_pair = True
+        inputs.add(size)
+    if not may_pair or len(views) == 1:
+        return singles, []
+
+    alone = {draft.ids[0]: draft for draft in singles}
+    matcher = _Matcher(alone, ancestry)
+    wrappers, calls = matcher.run(), []
+    for group in matcher.groups():
+        if len(group.views) > 1 and not group.is_wrapper:
+            found = outermost_first(group.views)
+            lines = [alone[view.id].lines[0] for view in found]
+            calls.append(merge(found, lines, ancestry.labels(found, lines), pricer, tuple(dict.fromkeys(group.reasons))))
+        elif not group.is_wrapper:
+            calls.append(alone[group.views[0].id])
+    return calls, wrappers
+
+
+def _are_placed_alike(one: Record, other: Record) -> bool:
+    """Neighbouring calls mostly have the same ancestors and labels."""
+    return one.parent == other.parent and one.labels == other.labels and one.origin == other.origin and one.flags == other.flags
 
 
 class _Group:
@@ -66,13 +81,13 @@ class _Group:
 
 
 class _Matcher:
-    def __init__(self, views: list[Record], ancestry: Ancestry) -> None:
-        self._views = sorted(views, key=attrgetter("end", "id"))
+    def __init__(self, alone: dict[bytes, Draft], ancestry: Ancestry) -> None:
+        self._views = sorted([draft.views[0] for draft in alone.values()], key=attrgetter("end", "id"))
+        self._alone = alone
         self._ancestry = ancestry
         self._pricer = ancestry.rules.pricer
         self._group = {view.id: _Group(view) for view in self._views}
-        self._nesting = {view.id: list(ancestry.nesting(view)) for view in views if ancestry.above(view).view is not None}
-        self._labels: dict[bytes, Labels] = {}
+        self._nesting = {view: list(ancestry.nesting(draft.views[0])) for view, draft in alone.items() if draft.lines[0].view is not None}
 
     def groups(self) -> Iterable[_Group]:
         return dict.fromkeys(self._group.values())
@@ -104,9 +119,7 @@ class _Matcher:
         return wrappers
 
     def _labels_of(self, view: Record) -> Labels:
-        if view.id not in self._labels:
-            self._labels[view.id] = self._ancestry.labels([view])
-        return self._labels[view.id]
+        return self._alone[view.id].labels
 
     def _are_nested(self, one: Record, other: Record) -> bool:
         nesting = self._nesting

@@ -22,7 +22,10 @@ def _fullness(record: Record) -> tuple[int, int, bytes]:
 
 
 class Resolution:
-    __slots__ = ("_by_view", "aggregates", "ancestry", "before", "drafts", "fresh", "prior", "root", "run", "tag", "with_context")
+    __slots__ = (
+        "_by_view", "aggregates", "ancestry", "before", "drafts", "fresh", "has_running_totals", "prior", "root", "run", "tag",
+        "with_context", "with_views",
+    )  # fmt: skip
 
     def __init__(self, run: Run, new: list[Record], rules: Rules) -> None:
         self.run = run
@@ -36,10 +39,17 @@ class Resolution:
         views: list[Record] = []
         self.aggregates: list[Record] = []
         self.with_context: list[Record] = []
+        self.with_views: list[bytes] = []
+        self.has_running_totals = False
         self.root: Record | None = None
         for record in run.records:
             if record.view is not None:
-                (views if record.role == CALL else self.aggregates).append(record)
+                self.with_views.append(record.id)
+                if record.role == CALL:
+                    views.append(record)
+                else:
+                    self.aggregates.append(record)
+                    self.has_running_totals |= record.view.running
             if record.context is not None:
                 self.with_context.append(record)
             if not record.parent and not record.flags & EVENT and (self.root is None or record.id < self.root.id):

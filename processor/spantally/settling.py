@@ -40,14 +40,15 @@ class Timer:
         self._started = started
 
     def call_is_sure_at(self, draft: Draft, home: Resolution) -> float:
-        waits, ancestry = self._waits, home.ancestry
+        waits = self._waits
         arrived, end = self._started, ROOT
         for view in draft.views:
             if view.arrived > arrived:
                 arrived = view.arrived
-            if (own_end := ancestry.above(view).end) > end:
-                end = own_end
-        if end == ROOT or self._listed <= ancestry.sure_labels(draft.views).keys():
+        for line in draft.lines:
+            if line.end > end:
+                end = line.end
+        if end == ROOT or self._listed <= home.ancestry.sure_labels(draft.views).keys():
             return arrived + waits.grace
         latest = arrived + max(waits.grace, waits.remote_wait if end == REMOTE_GAP else waits.max_wait)
         # What is missing between a call and its root may be just behind the root.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
+from spantally.attribution import layers
 from spantally.books import host
 from spantally.call import UNPRICED, Call
 from spantally.drafts import Draft, view_of
@@ -22,7 +23,7 @@ from spantally_collector.reports.totals import fields_of
 MOST_CALLS: Final = 500
 DEEPEST: Final = 30
 SHORTEST_PREFIX: Final = 4
-# In the order of `Ancestry.layers`.
+# In the order of `layers`.
 LAYERS: Final = ("an ancestor in another process", "the resource", "an ancestor", "its own record")
 
 Node = dict[str, Any]
@@ -191,10 +192,10 @@ class _Tree:
             }
             for view in (draft.views if draft else own)
         ]
-        layers = list(enumerate(self._home.ancestry.layers(own)))[::-1]
+        strongest_first = list(enumerate(layers(own, list(map(self._home.ancestry.above, own)))))[::-1]
         is_looked_up = {lookup.dimension for lookup in self._rules.lookups}
         for label in node["labels"]:
             name = label["dimension"]
-            found = (LAYERS[place // len(own)] for place, layer in layers if layer.get(name) == label["value"])
+            found = (LAYERS[place // len(own)] for place, layer in strongest_first if layer.get(name) == label["value"])
             label["from"] = next(found, "a lookup" if name in is_looked_up else "its twin's run")
         return node

@@ -150,6 +150,9 @@ def decode_value(raw: bytes) -> object:
     size = len(raw)
     if 2 <= size < 130 and raw[0] == 0x0A and raw[1] == size - 2:  # most values are short strings
         return raw[2:].decode("utf-8", "replace")
+    if 2 <= size <= 4 and raw[0] == 0x18 and raw[-1] < 128 and (size == 2 or raw[1] & raw[-2] > 127):  # or small integers
+        packed = int.from_bytes(raw, "little")
+        return packed >> 8 & 0x7F | packed >> 9 & 0x3F80 | packed >> 10 & 0x1FC000
     try:
         return _unwrap(_CLASSES["Value"].FromString(raw))
     except DecodeError:

@@ -24,7 +24,7 @@ from spantally.reading.groups import Group, Picked, Places, picker
 from spantally.reading.memos import RawMemo
 from spantally.reading.traits import Traits, traits_of
 from spantally.reading.values import NotACount, Values, as_number
-from spantally.record import AGENT, CALL, MOST_COST, NANOS, PLAIN, TOOL, Claim, Context, Labels, View
+from spantally.record import AGENT, CALL, FAILED, MOST_COST, NANOS, PLAIN, TOOL, Claim, Context, Labels, Record, View
 from spantally.usage import MOST_TOKENS, Usage
 
 BAD_NUMBER = Cause(
@@ -86,12 +86,12 @@ class Form:
         direct = all(source.plain and name in COUNTS for name, (_, source) in first.items())
         self._pick_counts = picker([first[name][0] if name in first else places.absent for name in COUNTS]) if direct else None
 
-    def traits(self, picked: Picked) -> Traits:
-        return self._traits[self._pick_traits(picked)]
-
-    def view(self, picked: Picked, traits: Traits, emitter: str) -> View | None:
-        """None for an agent or a step that turns out to have neither counts nor a cost."""
-        details = self._details and self._read_details(self._details, picked, emitter)
+    def describe(self, record: Record, picked: Picked, emitter: str) -> None:
+        """Gives a record its view, unless it is an agent or a step that turns out to have neither counts nor a cost."""
+        traits = self._traits[self._pick_traits(picked)]
+        if traits.failed or self.always_failed:
+            record.flags |= FAILED
+        details = None if self._details is None else self._read_details(self._details, picked, emitter)
         pick_counts, counts = self._pick_counts, self._values.counts
         try:
             if pick_counts is None:
@@ -110,12 +110,10 @@ class Form:
             usage.details = {"cache_write_1h_tokens": usage.cache_write} | (usage.details or {})
         claim = None if self._costs is None else self._read_claim(self._costs, picked, traits, emitter)
         if self.is_call:
-            return View(
-                emitter, self.dialect, traits.route, usage, () if self._ids is None else self._ids.every_text(picked), claim
-            )
-        if usage is None and not (claim and claim.amount):
-            return None
-        return View(emitter, self.dialect, traits.route, usage, (), claim, traits.running)
+            ids = () if self._ids is None else self._ids.every_text(picked)
+            record.view = View(emitter, self.dialect, traits.route, usage, ids, claim)
+        elif usage is not None or (claim and claim.amount):
+            record.view = View(emitter, self.dialect, traits.route, usage, (), claim, traits.running)
 
     def context(self, picked: Picked, view: View | None, emitter: str) -> Context | None:
         """A call that names only its window has filled it with its input."""
@@ -125,7 +123,7 @@ class Form:
             used = view.usage.input
         if used is None and not window:
             return None
-        return Context(None if used is None else round(used), round(window) if window else None, self.traits(picked).route.model)
+        return Context(None if used is None else round(used), round(window) if window else None, self._traits[self._pick_traits(picked)].route.model)
 
     def duration(self, picked: Picked, emitter: str) -> int:
         """How long the call took, in nanoseconds, by a record that was made at its end."""

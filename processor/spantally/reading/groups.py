@@ -7,8 +7,7 @@ from typing import Any
 from spantally.dialects.source import NAME, Patterns, Source
 from spantally.dialects.table import Sources
 from spantally.memo import Memo
-from spantally.reading.values import Values, clean_text
-from spantally.redaction.identities import without_credential
+from spantally.reading.values import Values, clean_label, clean_text
 
 # A record's wanted raw values, in the order of its layout's keys. Then None, and if its layout asks, its name and whether it failed.
 Picked = tuple[Any, ...]
@@ -58,6 +57,7 @@ class Group:
         self.entries: tuple[tuple[str, int, Source | None], ...] = tuple(
             (name, self.places.index(place), None if source.plain else source) for name, place, source in found
         )
+        self._sources = [(place, None if source.plain else source) for _, place, source in found]
         self._values = values
 
     def __bool__(self) -> bool:
@@ -65,22 +65,25 @@ class Group:
 
     def texts(self, raws: Picked) -> dict[str, str]:
         """For each name, the first of its sources that says something."""
-        values, texts = self._values, {}
+        return self._first_of_each(raws, self._values.texts, clean_text)
+
+    def labels(self, raws: Picked) -> dict[str, str]:
+        return self._first_of_each(raws, self._values.labels, clean_label)
+
+    def _first_of_each(self, raws: Picked, known: dict[Any, str | None], clean: Callable[[object], str | None]) -> dict[str, str]:
+        texts = {}
         for name, index, source in self.entries:
             if name not in texts:
-                text = values.texts[raws[index]] if source is None else clean_text(values.extract(source, raws[index]))
+                text = known[raws[index]] if source is None else clean(self._values.extract(source, raws[index]))
                 if text:
                     texts[name] = text
         return texts
-
-    def labels(self, raws: Picked) -> dict[str, str]:
-        return {name: without_credential(text) for name, text in self.texts(raws).items()}
 
     def every_text(self, picked: Picked) -> tuple[str, ...]:
         """What all its sources say. These are ids, which never repeat, so no memo is filled with them."""
         values = self._values
         texts: tuple[str, ...] = ()
-        for (_, place, _), (_, _, source) in zip(self.found, self.entries, strict=True):
+        for place, source in self._sources:
             text = clean_text(values.decode(picked[place]) if source is None else values.extract(source, picked[place]))
             if text and text not in texts:
                 texts += (text,)

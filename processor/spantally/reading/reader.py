@@ -249,10 +249,7 @@ class Reader:
 
     def _describe(self, record: Record, form: Form, picked: Picked, entry: Entry, emitter: str) -> None:
         if form.has_view:
-            traits = form.traits(picked)
-            record.view = form.view(picked, traits, emitter)
-            if traits.failed or form.always_failed:
-                record.flags |= FAILED
+            form.describe(record, picked, emitter)
             if entry.dropped_attributes_count:
                 self._problems.note(DROPPED_ATTRIBUTES, emitter)
         if form.has_context:

@@ -11,12 +11,13 @@ import msgspec
 from spantally.dialects.source import NAME, Source
 from spantally.reading.memos import Allowance, RawMemo
 from spantally.reading.shapes import Decode, Raw, Text
+from spantally.redaction.identities import without_credential
 from spantally.usage import MOST_TOKENS
 
 LONGEST_TEXT = 256
 LONGEST_DOCUMENT = 2**20
 LONGEST_LITERAL = 2**14  # Python's own parser is slow and needs much memory
-MEMO_BYTES = 16 * 2**20
+MEMO_BYTES = 8 * 2**20
 ABSENT = frozenset({"", "unknown"})
 SCRUBBED = "[Scrubbed due to"  # Logfire's stand-in for a value
 
@@ -48,6 +49,11 @@ def clean_text(value: object) -> str | None:
         if text[0] == '"' and isinstance(inner := parse_document(text), str):  # MLflow and Langfuse write values as JSON
             return clean_text(inner)
     return text if len(text) <= LONGEST_TEXT and text.isascii() else as_text(text)
+
+
+def clean_label(value: object) -> str | None:
+    text = clean_text(value)
+    return text and without_credential(text)
 
 
 def _scalar_text(value: object) -> str | None:
@@ -119,6 +125,7 @@ class Values:
         self.decode = decode
         self.allowance = Allowance(MEMO_BYTES)
         self.texts: dict[Raw, str | None] = RawMemo(self._text, self.allowance)
+        self.labels: dict[Raw, str | None] = RawMemo(lambda raw: None if raw is None else clean_label(decode(raw)), self.allowance)
         # Raises NotACount for any value but a whole number in range.
         self.counts: dict[Raw, int | None] = RawMemo(self._count, Allowance(MEMO_BYTES), largest=64, overhead=120)
         self._documents: dict[Raw, object] = {}

@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Final
 
-from isal import igzip
 from msgspec.structs import replace
 
 from spantally.otlp.editing import field
 from spantally.runs import Change, Run
 from spantally.settling import excess
+from spantally_collector.compression import pack, unpack
 from spantally_collector.errors import UserError
 from spantally_collector.reports.periods import Period
 from spantally_collector.reports.source import Filter, Source
@@ -107,7 +107,7 @@ def erase(database: Database, digests: Iterable[bytes], names: Iterable[str] = (
 
     found = {*names, *erased.found}
     _rewrite(database, "held", "body", lambda body: _blot(body, found))
-    _rewrite(database, "outbox", "body", lambda body: igzip.compress(_blot(igzip.decompress(body), found), 1, mtime=0))
+    _rewrite(database, "outbox", "body", lambda body: pack(_blot(unpack(body), found)))
     with database.transaction():
         ledger.count_remembered(growth)
         _drop_traces(database, erased, found)

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from typing import BinaryIO, Final, NamedTuple, cast
 
 import zstandard
-from isal import igzip, isal_zlib
 
 from spantally.otlp import MalformedRequest
+from spantally_collector.compression import DAMAGED, unpacking
 
 GZIP: Final = b"\x1f\x8b"
 ZSTD: Final = b"\x28\xb5\x2f\xfd"
 BOM: Final = b"\xef\xbb\xbf"
+UNREADABLE: tuple[type[Exception], ...] = (*DAMAGED, zstandard.ZstdError, struct.error)
 BUFFER_BYTES: Final = 1 << 20
 
 
@@ -24,14 +25,19 @@ class Export(NamedTuple):
 
 def _unpacked(file: BinaryIO, start: bytes) -> BinaryIO:
     if start.startswith(GZIP):
-        return cast(BinaryIO, igzip.IGzipFile(fileobj=file))
+        return unpacking(file)
     return cast(BinaryIO, zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)) if start == ZSTD else file
 
 
-def exports(file: io.BufferedReader, largest: int) -> Iterator[Export]:
+def _buffered(file: BinaryIO) -> io.BufferedReader:
+    return io.BufferedReader(cast(io.RawIOBase, file), BUFFER_BYTES)
+
+
+def exports(file: BinaryIO, largest: int) -> Iterator[Export]:
     """JSON lines, one JSON document, requests that follow their lengths, or one protobuf request; each compressed or not."""
     try:
-        stream = io.BufferedReader(cast(io.RawIOBase, _unpacked(file, file.peek(4)[:4])), BUFFER_BYTES)
+        packed = _buffered(file)
+        stream = _buffered(_unpacked(packed, packed.peek(4)[:4]))
         start = stream.peek(4096)
         text = start.removeprefix(BOM).lstrip()
         # A protobuf request starts with a line feed, and its length may look like a brace.
@@ -41,7 +47,7 @@ def exports(file: io.BufferedReader, largest: int) -> Iterator[Export]:
             yield from _frames(stream, largest)
         else:
             yield Export("the file", _within(stream.read(largest + 1), largest))
-    except (OSError, EOFError, isal_zlib.error, zstandard.ZstdError, struct.error):
+    except UNREADABLE:
         raise MalformedRequest("it is cut short, or its compression is damaged") from None
 
 

@@ -50,7 +50,7 @@ class ConfigWatcher:
 
     def _stamp(self) -> tuple[int, ...] | None:
         try:
-            found = self._path and self._path.stat()
+            found = self._path.stat() if self._path else None
         except OSError:
             return None
         return found and (found.st_ino, found.st_size, found.st_mtime_ns)

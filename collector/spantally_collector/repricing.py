@@ -41,7 +41,8 @@ def reprice(database: Database, pricer: Pricer, where: Sequence[Filter], period:
     place = (period.since, -1, -1)
     while True:
         with database.transaction("IMMEDIATE" if apply else "DEFERRED"):
-            query = f"SELECT last_at, first_at, {RUN_COLUMNS}, NULL FROM runs WHERE (last_at, first_at, id) > (?, ?, ?) AND last_at IS NOT NULL AND first_at < ?"
+            query = f"""SELECT last_at, first_at, {RUN_COLUMNS}, NULL FROM runs
+                        WHERE (last_at, first_at, id) > (?, ?, ?) AND last_at IS NOT NULL AND first_at < ?"""
             rows = database.execute(
                 f"{query} ORDER BY last_at, first_at, id LIMIT {RUNS_AT_ONCE}", (*place, period.until)
             ).fetchall()

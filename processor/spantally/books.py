@@ -196,12 +196,18 @@ class Books:
         return [host(draft, link, self.rules) if link else draft for draft, link in found if link is None or link.guests]
 
     def _uncovered(self, home: Resolution, drafts: list[Draft]) -> list[Draft]:
-        totals = [self._growth(record, home) if view_of(record).running else record for record in home.aggregates] if home.has_running_totals else home.aggregates
+        totals = (
+            [self._growth(record, home) if view_of(record).running else record for record in home.aggregates]
+            if home.has_running_totals
+            else home.aggregates
+        )
         # A call that belongs to another run still lies below this run's aggregates.
         return aggregates.uncovered(totals, drafts + home.drafts if home.run.links else drafts, home.ancestry, self._is_priced)
 
     def _growth(self, record: Record, home: Resolution) -> Record:
-        return replace(record, view=aggregates.growth(view_of(record), self.shelf.total_before(_session(record, home), record.end)))
+        return replace(
+            record, view=aggregates.growth(view_of(record), self.shelf.total_before(_session(record, home), record.end))
+        )
 
     def _is_priced(self, draft: Draft) -> bool:
         quote = self.rules.pricer.quote

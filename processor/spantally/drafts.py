@@ -43,10 +43,12 @@ def outermost_first(views: Sequence[Record]) -> list[Record]:
 def merge(views: list[Record], lines: list[Line], labels: Labels, pricer: Pricer, reasons: tuple[str, ...] = ()) -> Draft:
     first = views[0]
     view: View = first.view  # type: ignore[assignment]
-    draft = Draft(views, (first.id,), labels, view.emitter, view.route, view.usage, view.claim, first.flags, first.end, lines, reasons)
+    draft = Draft(
+        views, (first.id,), labels, view.emitter, view.route, view.usage, view.claim, first.flags, first.end, lines, reasons
+    )
     if len(views) > 1:
         # The innermost span is nearest to the provider. Events come last: they may be sent well after the answer.
-        nearest = sorted(reversed(views), key=lambda record: record.flags & EVENT)
+        nearest = sorted(views[::-1], key=lambda record: record.flags & EVENT)
         seen = [view_of(record) for record in nearest]
         usages, claims = [view.usage for view in seen if view.usage], [view.claim for view in seen if view.claim]
         draft.ids = tuple(sorted(record.id for record in views))

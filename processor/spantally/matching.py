@@ -41,7 +41,7 @@ def match(views: list[Record], ancestry: Ancestry) -> tuple[list[Draft], list[Re
             labels = ancestry.labels([view], lines)
         singles.append(draft := merge([view], lines, labels, pricer))
         # Every rule needs nesting, equal inputs, or a view without one.
-        size = draft.usage and draft.usage.input
+        size = draft.usage.input if draft.usage else None
         if size in inputs or lines[0].view is not None:
             may_pair = True
         inputs.add(size)
@@ -87,7 +87,9 @@ class _Matcher:
         self._ancestry = ancestry
         self._pricer = ancestry.rules.pricer
         self._group = {view.id: _Group(view) for view in self._views}
-        self._nesting = {view: list(ancestry.nesting(draft.views[0])) for view, draft in alone.items() if draft.lines[0].view is not None}
+        self._nesting = {
+            view: list(ancestry.nesting(draft.views[0])) for view, draft in alone.items() if draft.lines[0].view is not None
+        }
 
     def groups(self) -> Iterable[_Group]:
         return dict.fromkeys(self._group.values())

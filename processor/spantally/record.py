@@ -1,4 +1,4 @@
-"""What is kept of a span or log event: numbers and identities, never content. The journal stores these field by field, in order."""
+"""What is kept of a span or log event: numbers and identities, never content. It is stored field by field, in order."""
 
 from typing import Final
 

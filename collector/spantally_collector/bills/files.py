@@ -61,7 +61,7 @@ class BillFile:
         for cells in reader:
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise UserError(
-                    f"{self.path}, line {reader.line_num}: there are more cells than columns. Quote those that hold a {delimiter!r}."
+                    f"{self.path}, line {reader.line_num}: more cells than columns. Quote those with a {delimiter!r}."
                 )
             if (
                 any(map(str.strip, cells)) and plain_name(cells[0] + cells[-1]) != names[0] + names[-1]

@@ -174,7 +174,7 @@ class _Reconciler:
         for edge in edges:
             # A vendor dates a call by its request, and we by its answer, so ours are the later.
             for part in self._source.slices(["account", "model"], self._where, Period(edge, edge + 600 * 10**9)):
-                if self._key(*part.values, part.currency, key.day) == key and not part.estimated:
+                if self._key(part.values[0], part.values[1], part.currency, key.day) == key and not part.estimated:
                     sign = -1 if edge == start else 1
                     cost, tokens = cost + sign * part.sums[6], tokens + sign * (part.sums[1] + part.sums[4])
         return cost, tokens

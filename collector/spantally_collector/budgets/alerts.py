@@ -36,9 +36,9 @@ def _message(budget: Budget, period: str, value: str, used: int, threshold: obje
     limit, unit = limit_of(budget), "tokens" if budget.tokens else budget.currency
     name = printable(value).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("`", "'")
     used_text, limit_text = (f"{amount:,}" if budget.tokens else money(from_nanos(amount)) for amount in (used, limit))
-    when = f" in {period}" if period else ""
+    when, share = f" in {period}" if period else "", used * 100 // limit
     return {
-        "text": f"Budget {budget.name}: {budget.per} `{name}` has used {used_text} of {limit_text} {unit}{when} ({used * 100 // limit}%).",
+        "text": f"Budget {budget.name}: {budget.per} `{name}` has used {used_text} of {limit_text} {unit}{when} ({share}%).",
         "budget": budget.name, "per": budget.per, "value": value, "period": period or None, "threshold": str(threshold),
         "spent": _amount(budget, used), "limit": _amount(budget, limit), "unit": unit,
     }  # fmt: skip

@@ -27,9 +27,7 @@ def command(
         from spantally_collector.fleet.upkeep import erase_from_fleet
 
         with connected(postgres) as connection:
-            print(
-                f"Calls changed in the fleet's ledger: {erase_from_fleet(connection, identities):,}. Each instance erases its own copy."
-            )
+            print(f"Calls changed in PostgreSQL: {erase_from_fleet(connection, identities):,}. Instances follow by themselves.")
     if not postgres or (settings.data_dir / FILE_NAME).is_file():
         with Database(settings.data_dir, "write", fsync=True) as database:
             print(f"Calls changed in {settings.data_dir}: {erase(database, digests, names):,}.")

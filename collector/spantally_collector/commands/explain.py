@@ -72,7 +72,8 @@ def _call(call: dict[str, Any]) -> Iterator[str]:
         yield "record   forgotten, after runs.remember"
     for view in call["views"]:
         place = f" in run {view['other_run']}" if view["other_run"] else ""
-        yield f"record   {view['kind']} {view['id']}{place} from {view['emitter']}, read as {view['dialect']}: {_usage(view['usage'])}"
+        source = f"from {view['emitter']}, read as {view['dialect']}"
+        yield f"record   {view['kind']} {view['id']}{place} {source}: {_usage(view['usage'])}"
     yield from (f"rule     {rule}" for rule in call["rules"])
     for label in call["labels"]:
         yield f"label    {label['dimension']}={label['value']}" + (f", from {label['from']}" if label["from"] else "")

@@ -1,5 +1,4 @@
 import gc
-import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -42,9 +41,7 @@ def command(
         for path in paths:
             try:
                 with path.open("rb") as file:
-                    for export in exports(
-                        io.BufferedReader(progress.wrap_file(file, task_id=task)), settings.limits.request_bytes
-                    ):  # type: ignore[type-var]
+                    for export in exports(progress.wrap_file(file, task_id=task), settings.limits.request_bytes):
                         try:
                             backfill.add(export.body)
                         except MalformedRequest as error:

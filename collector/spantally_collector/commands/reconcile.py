@@ -48,7 +48,7 @@ def command(
         return None if nanos is None else formats.Amount(f"{from_nanos(nanos):f}")
 
     settings = load_config(config)
-    spelling = Spelling(decimal and ".,"[decimal is Mark.comma], dates and dates is Order.day_first)
+    spelling = Spelling(decimal and ".,"[decimal is Mark.comma], None if dates is None else dates is Order.day_first)
     bills, period = [Bill(path, spelling) for path in dict.fromkeys(files)], periods.period_of(month, since, until, UTC)
     with source.open_source(settings, local) as ledger:
         pricer = settings.rules(Problems()).pricer
@@ -74,9 +74,7 @@ def command(
         cells = ([formats.money(value) if isinstance(value, formats.Amount) else value for value in row.values()] for row in rows)
         print(formats.table([name.replace("_", " ") for name in COLUMNS], cells), end="\n\n")
         for entry in aside:
-            print(
-                f"Estimated calls, set aside: {entry['calls']:,} ({formats.money(entry['cost'])} {formats.printable(str(entry['currency']))})."
-            )
+            print(formats.printable("Estimated calls, set aside: {calls:,} ({cost} {currency}).".format_map(entry)))
         print(
             *map(formats.printable, result.notes),
             f"Lines that agree within {tolerance:g}%: {sum(row['cause'] == AGREES for row in rows):,} of {len(rows):,}.",

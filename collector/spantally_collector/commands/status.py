@@ -34,10 +34,12 @@ def _paragraphs(status: dict[str, Any]) -> Iterator[str]:
     else:
         yield "Nothing has been received yet. Point an exporter at listen.grpc or listen.http."
     for label in status["labels"]:
-        yield f"\n{label['label']}: of {label['calls']:,} calls, {label['other']:,} show as `other` and {label['unknown']:,} as `unknown`."
+        yield "\n{label}: of {calls:,} calls, {other:,} show as `other` and {unknown:,} as `unknown`.".format_map(label)
         yield from _indented(label["yaml"])
     for sender in status["senders"]:
-        yield f"\n{printable(sender['service'])}: its metrics show {sender['in_metrics']:,} output tokens, and its calls {sender['counted']:,}."
+        yield "\n" + printable(
+            "{service}: its metrics show {in_metrics:,} output tokens, and its calls {counted:,}.".format_map(sender)
+        )
         yield f"  {sender['advice']}"
     for problem in status["problems"]:
         yield f"\n{problem['cause']} ({problem['count']:,}, last at {problem['last_seen']}): {problem['meaning']}"
@@ -47,6 +49,6 @@ def _paragraphs(status: dict[str, Any]) -> Iterator[str]:
         yield f"  {problem['advice']}"
         yield from _indented(problem["yaml"])
     if forward := status["forward"]:
-        yield f"\nRecords that wait for the backend: {forward['outbox_records']:,} ({forward['outbox_bytes']:,} bytes). {forward['failure']}"
+        yield "\nRecords that wait for the backend: {outbox_records:,} ({outbox_bytes:,} bytes). {failure}".format_map(forward)
     if replica := status["replica"]:
         yield f"\nChanges that wait for PostgreSQL: {replica['backlog']:,}. {replica['failure']}"

@@ -118,10 +118,8 @@ class _Reader:
         known = next(place[:size] for size in range(len(place), -1, -1) if place[:size] in self._lines)
         shown = place if len(place) == len(known) + 1 and message == MISSING else known
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in shown).lstrip(".")
-        return (
-            self._lines[known],
-            f"{self._path}:{self._lines[known]}: {key}{': ' * bool(key)}{message.rstrip('.')}{'' if message.endswith('?') else '.'}",
-        )
+        line, sentence = self._lines[known], message if message.endswith(("?", ".")) else f"{message}."
+        return line, f"{self._path}:{line}: {key}{': ' * bool(key)}{sentence}"
 
 
 def _describe(mistake: Any) -> tuple[Place, str]:

@@ -78,9 +78,9 @@ class Config(Section):
             (("metrics", "allow", name), name) for name in self.metrics.allow if name not in OF_TERMS
         ]
         used += [
-            (("lookups", index, "from_dimension"), name)
+            (("lookups", index, "from_dimension"), source)
             for index, lookup in enumerate(self.lookups)
-            if (name := lookup.from_dimension)
+            if (source := lookup.from_dimension)
         ]
         used += [(("budgets", "track", index), name) for index, name in enumerate(self.budgets.track)]
         used += [

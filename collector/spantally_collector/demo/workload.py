@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -75,7 +76,7 @@ class Workload:
         if is_over:
             self._end(root)
 
-    def _start(self, scope: str, name: str, parent: Span | None, attributes: dict[str, AttributeValue]) -> Span:
+    def _start(self, scope: str, name: str, parent: Span | None, attributes: Mapping[str, AttributeValue]) -> Span:
         self._now += 10**6
         context = set_span_in_context(parent) if parent else None
         return self._provider.get_tracer(scope).start_span(name, context, attributes=attributes, start_time=self._now)

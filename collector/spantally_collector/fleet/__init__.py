@@ -1,1 +1,1 @@
-"""One PostgreSQL behind several instances. It needs the `postgres` extra, so only `replica` is imported unless it is configured."""
+"""One PostgreSQL behind several instances. psycopg is an extra, so it is imported only when a fleet is configured."""

@@ -30,7 +30,8 @@ def erase_from_fleet(connection: Connection, identities: Collection[Identity]) -
         connection.execute("INSERT INTO erased SELECT unnest(%s::bytea[]) ON CONFLICT DO NOTHING", (list(erased.digests),))
     labels = [to_json({name: rows.storable(value)}) for name, value in identities]
     query = """SELECT trace_id FROM calls WHERE call IS NOT NULL AND labels @> ANY(%s::jsonb[])
-               UNION SELECT trace_id FROM runs, unnest(%s::bytea[]) AS name WHERE position(name IN records || coalesce(links, '')) > 0"""
+               UNION SELECT trace_id FROM runs, unnest(%s::bytea[]) AS name
+               WHERE position(name IN records || coalesce(links, '')) > 0"""
     keys = [key for (key,) in connection.execute(query, (labels, [value.encode() for _, value in identities]))]
     for start in range(0, len(keys), RUNS_AT_ONCE):
         with connection.transaction():
@@ -58,7 +59,8 @@ def forget(connection: Connection, remember: float, horizon: int) -> None:
     roll_up = f"""
         WITH gone AS (
             DELETE FROM calls WHERE ctid IN (
-                SELECT ctid FROM calls WHERE at < %(horizon)s AND call IS NOT NULL ORDER BY at LIMIT {CALLS_AT_ONCE} FOR UPDATE SKIP LOCKED
+                SELECT ctid FROM calls WHERE at < %(horizon)s AND call IS NOT NULL
+                ORDER BY at LIMIT {CALLS_AT_ONCE} FOR UPDATE SKIP LOCKED
             ) RETURNING *
         ), totals AS (
             INSERT INTO calls SELECT NULL, NULL, at / {HOUR} * {HOUR}, labels || %(expired)s::jsonb, {ALIKE},

@@ -13,9 +13,9 @@ import grpc
 from google.protobuf.message import DecodeError
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
-from isal import igzip
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from spantally_collector.compression import unpack
 from spantally_collector.config.access import join_address
 from spantally_collector.config.forward import Destination
 from spantally_collector.errors import UserError
@@ -88,7 +88,7 @@ async def _over_http(destination: Destination) -> AsyncIterator[Send]:
     async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(destination.timeout)) as session:
 
         async def send(signal: str, packed: bytes) -> int:
-            url, body = f"{destination.endpoint}/v1/{signal}", igzip.decompress(packed) if is_plain else packed
+            url, body = f"{destination.endpoint}/v1/{signal}", unpack(packed) if is_plain else packed
             try:
                 # A redirect could take the credentials elsewhere.
                 async with session.post(url, data=aiohttp.BytesPayload(body), headers=headers, allow_redirects=False) as reply:
@@ -120,7 +120,7 @@ async def _over_grpc(destination: Destination) -> AsyncIterator[Send]:
     options = [("grpc.max_reconnect_backoff_ms", 5000), ("grpc.enable_http_proxy", 0)]
     compression = grpc.Compression.Gzip if destination.compression == "gzip" else None
     if client_context(destination):
-        files = (path and path.read_bytes() for path in (tls.ca_file, tls.key_file, tls.cert_file))
+        files = (path.read_bytes() if path else None for path in (tls.ca_file, tls.key_file, tls.cert_file))
         channel = grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(*files), options, compression)
     else:
         channel = grpc.aio.insecure_channel(target, options, compression)
@@ -128,7 +128,7 @@ async def _over_grpc(destination: Destination) -> AsyncIterator[Send]:
     async def send(signal: str, packed: bytes) -> int:
         export: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(f"/{SERVICES[signal]}/Export")
         try:
-            return _rejected(await export(igzip.decompress(packed), timeout=destination.timeout, metadata=metadata))
+            return _rejected(await export(unpack(packed), timeout=destination.timeout, metadata=metadata))
         except grpc.aio.AioRpcError as error:
             code, after = error.code().name, _retry_info(error)
             if code in RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and after is not None):

@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Final
 
-from isal import igzip
-
 from spantally.otlp.envelopes import count_records, halves
 from spantally.problems import Cause, Problems
+from spantally_collector.compression import pack, unpack
 from spantally_collector.forwarder.clients import Refused, Send, TooLarge, TryAgain
 from spantally_collector.forwarder.outbox import Outbox
 
@@ -26,7 +25,7 @@ FINISH_SECONDS: Final = 1
 BACKEND_REFUSED: Final = Cause(
     "forward_refused",
     "The backend refused records for good, so they were not forwarded. They were still counted.",
-    "Check forward.endpoint, forward.protocol and the credentials in forward.headers_env, and that the backend takes this signal.",
+    "Check the endpoint, protocol and headers_env under `forward`, and that the backend takes this signal.",
 )
 BACKEND_AWAY: Final = Cause(
     "forward_retried",
@@ -59,9 +58,9 @@ class Courier:
                     raise _Dropped from None
                 continue
             except Refused as error:
-                if isinstance(error, TooLarge) and (parts := halves(igzip.decompress(packed))):
+                if isinstance(error, TooLarge) and (parts := halves(unpack(packed))):
                     for part in parts:
-                        await self._deliver(signal, count_records(part), igzip.compress(part, 1, mtime=0), number)
+                        await self._deliver(signal, count_records(part), pack(part), number)
                     return
                 rejected, reason = records, str(error)
             outbox.failure = ""

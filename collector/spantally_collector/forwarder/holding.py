@@ -112,7 +112,8 @@ class Holding:
             await asyncio.sleep(0)
 
     def _next_batch(self, before: float) -> list[tuple[int, str, bytes]]:
-        batch, size = [], 0
+        batch: list[int] = []
+        size = 0
         for number, arrived, length in self._database.execute("SELECT id, arrived, length(body) FROM held ORDER BY id"):
             if arrived >= before or (batch and size + length > BATCH_BYTES):
                 break

@@ -23,7 +23,7 @@ class Notebook:
         self._young: dict[bytes, Run] = {}
         self._old: dict[bytes, Run] = {}
         self._kept_calls = 0
-        self._version = None
+        self._version = self._database.execute("PRAGMA data_version").fetchone()
         self._database.on_rollback.append(self._forget_runs)
 
     def _forget_runs(self) -> None:
@@ -36,7 +36,7 @@ class Notebook:
         self._young[run.key] = replace(run, records=[])
 
     def follow_other_writers(self) -> None:
-        (version,) = self._database.execute("PRAGMA data_version").fetchone()
+        version = self._database.execute("PRAGMA data_version").fetchone()
         if version != self._version:
             self._version = version
             self._forget_runs()

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from isal import igzip
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from spantally.problems import Cause
+from spantally_collector.compression import pack
 
 if TYPE_CHECKING:
     from spantally_collector.service import Service
@@ -43,7 +43,7 @@ class Outbox:
         self.size, self.records = self._database.execute(query).fetchone()
 
     def add(self, signal: str, records: int, body: bytes) -> None:
-        packed = igzip.compress(body, 1, mtime=0)
+        packed = pack(body)
         self._database.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", (signal, records, packed))
         self.size += len(packed)
         self.records += records

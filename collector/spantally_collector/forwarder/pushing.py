@@ -5,12 +5,12 @@ import secrets
 import time
 from typing import TYPE_CHECKING, Final
 
-from isal import igzip
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_CUMULATIVE, MetricsData
 
 from spantally.counters import Series
 from spantally.problems import Cause
+from spantally_collector.compression import pack
 from spantally_collector.forwarder.clients import Refused, Send, TryAgain
 from spantally_collector.metrics import COUNTERS, counter_values, shown_amounts
 
@@ -42,7 +42,7 @@ class Pusher:
         series = list(self._service.pipeline.counters.series.values())
         try:
             for start in range(0, len(series), SERIES_PER_REQUEST):
-                await self._send("metrics", igzip.compress(self._request(series[start : start + SERIES_PER_REQUEST]), 1))
+                await self._send("metrics", pack(self._request(series[start : start + SERIES_PER_REQUEST])))
                 await asyncio.sleep(0)
         except (TryAgain, Refused) as error:
             self._service.problems.note(PUSH_FAILED, detail=str(error))

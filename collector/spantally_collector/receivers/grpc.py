@@ -57,7 +57,7 @@ def _options(limits: Limits) -> list[tuple[str, int]]:
 
 def _credentials(tls: Tls) -> grpc.ServerCredentials:
     tls_context(tls, "h2")  # for its clearer errors
-    authority = tls.client_ca_file and tls.client_ca_file.read_bytes()
+    authority = tls.client_ca_file.read_bytes() if tls.client_ca_file else None
     return grpc.ssl_server_credentials([(tls.key_file.read_bytes(), tls.cert_file.read_bytes())], authority, bool(authority))
 
 

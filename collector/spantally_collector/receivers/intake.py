@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from spantally.otlp import MalformedRequest
@@ -14,6 +14,7 @@ from spantally.otlp.requests import RequestReader
 from spantally.otlp.token_metrics import TokenTally
 from spantally.otlp.transcode import to_protobuf
 from spantally.reading import Batch
+from spantally_collector.compression import DAMAGED, unpacking
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
 from spantally_collector.refusals import FAULT, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
@@ -39,8 +40,8 @@ def decompress(body: bytes, compression: str, limit: int) -> bytes:
             if not inflater.eof:
                 raise EOFError
             if inflater.unused_data:  # a gzip file may have further members
-                plain += igzip.IGzipFile(fileobj=io.BytesIO(inflater.unused_data)).read(limit + 1 - len(plain))
-    except (isal_zlib.error, EOFError, OSError):
+                plain += unpacking(io.BytesIO(inflater.unused_data)).read(limit + 1 - len(plain))
+    except DAMAGED:
         raise Refusal(MALFORMED, f"The body is not valid {compression}, or is cut short.") from None
     return plain
 

@@ -11,7 +11,8 @@ from spantally_collector.reports.totals import Row
 
 FIELDS: Final = (
     "calls", "input_tokens", "fresh_input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens",
-    "details", "cost", "currency", "provenance", "source", "price_revision", "our_cost", "estimated", "sampled_upstream", "emitter",
+    "details", "cost", "currency", "provenance", "source", "price_revision", "our_cost", "estimated", "sampled_upstream",
+    "emitter",
 )  # fmt: skip
 NO_USAGE: Final = Usage()
 

@@ -73,7 +73,7 @@ def compare(source: Source, query: Query, earlier: Period, pricer: Pricer, top: 
     detailed = build_report(source, replace(query, by=[*query.by, "provider", "model"], period=earlier), pricer.settings)
     models: dict[tuple[tuple[str, ...], str], list[tuple[Route, Totals]]] = defaultdict(list)
     for (values, currency), totals in detailed.groups.items():
-        models[values[:-2], currency].append((Route(*values[-2:]), totals))
+        models[values[:-2], currency].append((Route(values[-2], values[-1]), totals))
 
     ranked = []
     for key in sorted(later.groups.keys() | models.keys()):

@@ -73,8 +73,9 @@ def _row(terms: Terms, account: str, tags: dict[str, str], bucket: str, per: int
     values = (
         cost, cost, cost, list_cost, terms.currency, account, None if account == UNKNOWN else account,
         *times, "Usage", None,
-        f"{model} {bucket}", "Usage-Based", f"{Decimal(quantity) / per:f}", f"{per} {unit}" if per > 1 else unit, quantity, unit, provider,
-        provider, provider, None, "AI and Machine Learning", "Generative AI", f"{provider} API", json.dumps(tags) if tags else None,
+        f"{model} {bucket}", "Usage-Based", f"{Decimal(quantity) / per:f}", f"{per} {unit}" if per > 1 else unit,
+        quantity, unit, provider, provider, provider, None,
+        "AI and Machine Learning", "Generative AI", f"{provider} API", json.dumps(tags) if tags else None,
         model, bucket, terms.provenance, terms.estimated, terms.revision or None,
     )  # fmt: skip
     return dict(zip(COLUMNS, values, strict=True))

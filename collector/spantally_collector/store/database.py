@@ -79,7 +79,9 @@ class Database:
             raise UserError(f"There is no ledger in {folder}. Run `spantally serve` first, or give its config with --config.")
         try:
             address = f"{self.path.resolve().as_uri()}?mode={'ro' if mode == 'read' else 'rw'}"
-            self.connection = sqlite3.connect(address, timeout=BUSY_SECONDS, isolation_level=None, uri=True, cached_statements=256)
+            self.connection = sqlite3.connect(
+                address, timeout=BUSY_SECONDS, isolation_level=None, uri=True, cached_statements=256
+            )
             self.execute = self.connection.execute
             is_new = self._check_format(may_be_new=mode == "create")
             self.execute(f"PRAGMA cache_size = -{CACHE_KIB}")

@@ -78,7 +78,8 @@ class LocalSource:
                 f"SELECT * FROM rollups WHERE hours = {width} AND start >= {first} AND start < {end}"
                 for width, first, end in spans
             )
-            rows = f"(SELECT group_id, {OF_ROLLUPS} FROM ({ranges}) GROUP BY group_id) CROSS JOIN groups AS g ON g.id = group_id WHERE 1"
+            by_group = f"SELECT group_id, {OF_ROLLUPS} FROM ({ranges}) GROUP BY group_id"
+            rows = f"({by_group}) CROSS JOIN groups AS g ON g.id = group_id WHERE 1"
             yield from self._select(by, where, OF_ROLLUPS, rows, {}, is_rolled_up=True)
 
     def _select(
@@ -121,7 +122,8 @@ class LocalSource:
             low, high = (bytes.fromhex(name.ljust(32, digit)) for digit in "0f")
             if found := execute("SELECT DISTINCT key FROM runs WHERE key BETWEEN ? AND ? LIMIT 20", (low, high)).fetchall():
                 return [key for (key,) in found]
-        declared = "SELECT DISTINCT runs.key FROM runs, json_each(labels) WHERE instr(labels, 'run_id') AND json_extract(value, '$.run_id') = ?"
+        declared = """SELECT DISTINCT runs.key FROM runs, json_each(labels)
+                      WHERE instr(labels, 'run_id') AND json_extract(value, '$.run_id') = ?"""
         return [key for (key,) in execute(f"{declared} LIMIT 20", (name,))]
 
     def parts(self, key: bytes, with_records: bool = True) -> list[Run]:

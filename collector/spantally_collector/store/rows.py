@@ -61,7 +61,7 @@ class Packer:
             if call.labels is not labels:
                 labels = call.labels
                 shared = labels.copy()
-                own = {name: shared.pop(name) for name in PER_RUN if name in shared}
+                own: Labels = {name: shared.pop(name) for name in PER_RUN if name in shared}
                 pairs = tuple(shared.items())
                 if not own_labels or own != own_labels[-1]:
                     own_labels.append(own)
@@ -81,8 +81,8 @@ class Packer:
             views = (ids,) if len(ids) == 8 else tuple([ids[start : start + 8] for start in range(0, len(ids), 8)])
             calls.append(
                 Call(
-                    key, views, row.at, group.labels | owns[row.own_labels], group.emitters, row.usage, group.failed, group.sampled,
-                    row.claim, row.cost, row.ours, group.terms, row.requests, row.series, row.counted,
+                    key, views, row.at, group.labels | owns[row.own_labels], group.emitters, row.usage, group.failed,
+                    group.sampled, row.claim, row.cost, row.ours, group.terms, row.requests, row.series, row.counted,
                 )
             )  # fmt: skip
         return calls

@@ -87,7 +87,7 @@ class Spend:
         self._database.connection.executemany(_ADD, rows)
 
     def spent(self, dimension: str, period: str, value: str, tenant: str | None = None) -> Spent:
-        query = "SELECT value, currency, calls, unpriced, input, output, cost_units, cost_nanos FROM spend WHERE dimension = ? AND period = ?"
+        query = f"SELECT value, currency, {', '.join(SUMS)} FROM spend WHERE dimension = ? AND period = ?"
         rows = self._database.execute(
             f"{query} AND value = ? AND tenant = coalesce(?, tenant)", (dimension, period, value, tenant)
         )
@@ -96,7 +96,8 @@ class Spend:
     def highest(self, dimension: str, period: str, currency: str | None, tenant: str | None, most: int) -> list[str]:
         """By cost in a currency, or else by tokens."""
         measure = "total(iif(currency = :currency, cost_units + cost_nanos / 1e9, 0))" if currency else "total(input + output)"
-        query = f"""SELECT value FROM spend WHERE dimension = :dimension AND period = :period AND tenant = coalesce(:tenant, tenant)
+        query = f"""SELECT value FROM spend
+                    WHERE dimension = :dimension AND period = :period AND tenant = coalesce(:tenant, tenant)
                     GROUP BY value ORDER BY {measure} DESC LIMIT :most"""
         bound = {"dimension": dimension, "period": period, "currency": currency, "tenant": tenant, "most": most}
         return [value for (value,) in self._database.execute(query, bound)]

@@ -101,7 +101,7 @@ def delimited_fields(data: bytes, at: int, end: int) -> Iterator[tuple[int, int,
 
 def splice(data: bytes, start: int, end: int, edits: Sequence[tuple[int, int, bytes]]) -> bytes:
     """`data[start:end]` with each of the ordered ranges in `edits` replaced."""
-    pieces = []
+    pieces: list[bytes] = []
     for first, last, replacement in edits:
         pieces += (data[start:first], replacement)
         start = last

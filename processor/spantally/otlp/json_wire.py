@@ -44,7 +44,7 @@ def _id(text: str) -> bytes:
         return NOT_AN_ID
 
 
-class _Named(_Node, frozen=True):
+class _Named(Struct, frozen=True, gc=False):
     name: str = ""
 
 

@@ -49,7 +49,7 @@ class TokenTally:
             is_output = any(pair.key in TYPE_KEYS and pair.value.string_value in OUTPUT for pair in point.attributes)
             if not is_output or not 0 <= value < MOST_TOKENS * 1000:
                 continue
-            before = 0
+            before = 0.0
             if data.aggregation_temporality != AGGREGATION_TEMPORALITY_DELTA:
                 stream = hash((sender, point.start_time_unix_nano, *(pair.SerializeToString() for pair in point.attributes)))
                 if len(self._latest) >= MOST_STREAMS:

@@ -123,7 +123,11 @@ class Form:
             used = view.usage.input
         if used is None and not window:
             return None
-        return Context(None if used is None else round(used), round(window) if window else None, self._traits[self._pick_traits(picked)].route.model)
+        return Context(
+            None if used is None else round(used),
+            round(window) if window else None,
+            self._traits[self._pick_traits(picked)].route.model,
+        )
 
     def duration(self, picked: Picked, emitter: str) -> int:
         """How long the call took, in nanoseconds, by a record that was made at its end."""

@@ -9,7 +9,7 @@ from spantally.dialects.table import Sources
 from spantally.memo import Memo
 from spantally.reading.values import Values, clean_label, clean_text
 
-# A record's wanted raw values, in the order of its layout's keys. Then None, and if its layout asks, its name and whether it failed.
+# A record's wanted raw values, in the order of its layout's keys. Then None and, if its layout asks, its name and status.
 Picked = tuple[Any, ...]
 Pick = Callable[[Any], Picked]
 

@@ -1,7 +1,7 @@
 """Decides once for each shape of record, not once for each record.
 
-A record's keys look up a plan, which picks the values that matter. Records whose keys differ only in others, such as the number of
-their messages, share a layout. The few values that the dialects' conditions test then look up the form that reads the record.
+A record's keys look up a plan, which picks the values that matter. Records whose keys differ only in others, such as how many
+messages they have, share a layout. The few values that the dialects' conditions test then look up the form that reads the record.
 """
 
 import re

@@ -125,7 +125,9 @@ class Values:
         self.decode = decode
         self.allowance = Allowance(MEMO_BYTES)
         self.texts: dict[Raw, str | None] = RawMemo(self._text, self.allowance)
-        self.labels: dict[Raw, str | None] = RawMemo(lambda raw: None if raw is None else clean_label(decode(raw)), self.allowance)
+        self.labels: dict[Raw, str | None] = RawMemo(
+            lambda raw: None if raw is None else clean_label(decode(raw)), self.allowance
+        )
         # Raises NotACount for any value but a whole number in range.
         self.counts: dict[Raw, int | None] = RawMemo(self._count, Allowance(MEMO_BYTES), largest=64, overhead=120)
         self._documents: dict[Raw, object] = {}

@@ -58,6 +58,7 @@ class Pipeline:
         self.books = Books(config.rules(problems), problems, self.ledger, started=clock())
         self.books.rules.pricer.load()
         self._load_counters()
+        self._shorten_waits()
         for run in self.ledger.recent(clock() - 2 * GENERATION_SECONDS, RECALL_BYTES):
             self.books.recall(run)
         # A replay is an ordinary duplicate delivery.
@@ -75,6 +76,16 @@ class Pipeline:
         self._config = config
         self.books.follow(config.rules(self._problems))
         self.counters.configure(self._labels(), config.metrics.zero_for, self._clock())
+        self._shorten_waits()
+
+    def _shorten_waits(self) -> None:
+        """A run must not sit out a wait that an earlier config set."""
+        runs = self._config.runs
+        waits = [runs.grace, runs.remote_wait, runs.max_wait]
+        if waits != self._database.get("waits"):
+            with self._database.transaction():
+                self._database.execute("UPDATE runs SET due = ?1 WHERE due > ?1", (self._clock() + runs.grace,))
+                self._database.put("waits", waits)
 
     def accept(self, records: list[Record], also: Also | None = None) -> asyncio.Future[None]:
         """Done once the records are stored, with whatever `also` writes. Requests that come together share a commit."""

@@ -10,7 +10,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from spantally import aggregates, settling
-from spantally.call import UNPRICED, Call
+from spantally.call import Call
 from spantally.counters import Counters
 from spantally.drafts import Draft, merge, outermost_first, view_of
 from spantally.problems import Cause, Problems
@@ -86,6 +86,9 @@ class Books:
                 later = view.running and self.shelf.note_total(_session(record, home), record.end, home.run.key, view)
                 if later and (next_home := open_run(later)):
                     visited[later] = next_home
+        while self._sightings.stirred:
+            if stirred := open_run(self._sightings.stirred.pop()):
+                visited[stirred.tag] = stirred
         changes += [self._conclude(home, now, final) for home in visited.values()]
         self.shelf.save(changes, now)
         return changes
@@ -202,7 +205,13 @@ class Books:
             else home.aggregates
         )
         # A call that belongs to another run still lies below this run's aggregates.
-        return aggregates.uncovered(totals, drafts + home.drafts if home.run.links else drafts, home.ancestry, self._is_priced)
+        run = home.run
+        left = aggregates.uncovered(totals, drafts + home.drafts if run.links else drafts, home.ancestry, self._is_priced)
+        for draft in left:
+            # An aggregate that only prices its own calls adds nothing that calls elsewhere could have.
+            if draft.requests and draft.ids[0] not in run.accounted and self._sightings.account_for(home.tag, draft):
+                run.accounted += draft.ids
+        return [draft for draft in left if draft.ids[0] not in run.accounted] if run.accounted else left
 
     def _growth(self, record: Record, home: Resolution) -> Record:
         return replace(
@@ -211,7 +220,7 @@ class Books:
 
     def _is_priced(self, draft: Draft) -> bool:
         quote = self.rules.pricer.quote
-        return bool(draft.claim or (draft.usage and quote(draft.route, draft.end, draft.labels).terms.provenance != UNPRICED))
+        return bool(draft.claim or (draft.usage and quote(draft.route, draft.end, draft.labels).tariff))
 
     def _observe_context(self, home: Resolution) -> None:
         for record in sorted(home.with_context, key=lambda record: (record.end, record.id)):

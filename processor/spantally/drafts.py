@@ -48,7 +48,7 @@ def merge(views: list[Record], lines: list[Line], labels: Labels, pricer: Pricer
     )
     if len(views) > 1:
         # The innermost span is nearest to the provider. Events come last: they may be sent well after the answer.
-        nearest = sorted(views[::-1], key=lambda record: record.flags & EVENT)
+        nearest = sorted(views, key=lambda record: not record.flags & EVENT)[::-1]
         seen = [view_of(record) for record in nearest]
         usages, claims = [view.usage for view in seen if view.usage], [view.claim for view in seen if view.claim]
         draft.ids = tuple(sorted(record.id for record in views))

@@ -7,7 +7,7 @@ from an emitter, unless those views are nested or start at the same instant. Can
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from typing import Final
@@ -16,7 +16,7 @@ from spantally import likeness
 from spantally.attribution import MOST_STEPS, Ancestry
 from spantally.drafts import Draft, merge, outermost_first, view_of
 from spantally.likeness import distance, equal_counts, same_input, same_outcome
-from spantally.record import EVENT, FAILED, Labels, Record
+from spantally.record import EVENT, FAILED, VOUCHED, Labels, Record
 
 Pair = tuple[Record, Record]
 Test = Callable[[Record, Record], bool]
@@ -48,16 +48,17 @@ def match(views: list[Record], ancestry: Ancestry) -> tuple[list[Draft], list[Re
     if not may_pair or len(views) == 1:
         return singles, []
 
-    alone = {draft.ids[0]: draft for draft in singles}
-    matcher = _Matcher(alone, ancestry)
-    wrappers, calls = matcher.run(), []
-    for group in matcher.groups():
-        if len(group.views) > 1 and not group.is_wrapper:
-            found = outermost_first(group.views)
-            lines = [alone[view.id].lines[0] for view in found]
-            calls.append(merge(found, lines, ancestry.labels(found, lines), pricer, tuple(dict.fromkeys(group.reasons))))
-        elif not group.is_wrapper:
-            calls.append(alone[group.views[0].id])
+    # A sender that is bound to a tenant must not be able to change or swallow another tenant's call.
+    keeps_tenants_apart = any(view.flags & VOUCHED for view in views)
+    rivals: dict[str | None, dict[bytes, Draft]] = defaultdict(dict)
+    for draft in singles:
+        rivals[draft.labels.get("tenant") if keeps_tenants_apart else None][draft.ids[0]] = draft
+    calls: list[Draft] = []
+    wrappers: list[Record] = []
+    for alone in rivals.values():
+        matcher = _Matcher(alone, ancestry)
+        wrappers += matcher.run()
+        calls += matcher.calls()
     return calls, wrappers
 
 
@@ -91,8 +92,16 @@ class _Matcher:
             view: list(ancestry.nesting(draft.views[0])) for view, draft in alone.items() if draft.lines[0].view is not None
         }
 
-    def groups(self) -> Iterable[_Group]:
-        return dict.fromkeys(self._group.values())
+    def calls(self) -> Iterator[Draft]:
+        for group in dict.fromkeys(self._group.values()):
+            if group.is_wrapper:
+                continue
+            if len(group.views) == 1:
+                yield self._alone[group.views[0].id]
+            else:
+                views = outermost_first(group.views)
+                lines = [self._alone[view.id].lines[0] for view in views]
+                yield merge(views, lines, self._ancestry.labels(views, lines), self._pricer, tuple(dict.fromkeys(group.reasons)))
 
     def run(self) -> list[Record]:
         views, group = self._views, self._group

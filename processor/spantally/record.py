@@ -21,6 +21,7 @@ REMOTE_PARENT: Final = 2  # the span's flags say that its parent is in another p
 EVENT: Final = 4  # a log event; its `parent` is the span that it points at
 UNTRACED: Final = 8  # it came without a trace id, so its `run` is derived
 SAMPLED: Final = 16  # its trace state shows that traces like it were dropped upstream
+VOUCHED: Final = 32  # its tenant is that of the token that it came with
 
 NANOS: Final = 10**9  # money is held in billionths of a currency unit
 # A larger cost in one record is taken for a fault and set aside. Ten million leaves room for currencies with small units.

@@ -8,7 +8,7 @@ from spantally.attribution import Ancestry
 from spantally.call import Call
 from spantally.drafts import Draft
 from spantally.matching import match
-from spantally.record import CALL, EVENT, Record
+from spantally.record import CALL, EVENT, VOUCHED, Record
 from spantally.rules import Rules
 from spantally.runs import Run
 
@@ -19,6 +19,16 @@ def _fullness(record: Record) -> tuple[int, int, bytes]:
     usage = record.view and record.view.usage
     content = (record.parent, record.role, record.flags, record.labels, record.origin, record.start, record.view, record.context)
     return record.end, usage.total if usage else 0, msgpack.encode(content, order="sorted")
+
+
+def _supersedes(record: Record, known: Record) -> bool:
+    """A span is sent again as it was, or else was sent unfinished. Which came first must not matter."""
+    if (record.end, record.labels, record.view) == (known.end, known.labels, known.view):
+        return False
+    if record.flags & VOUCHED and record.labels.get("tenant") != known.labels.get("tenant"):
+        return False
+    is_reread = record.view and known.view and record.end == known.end and record.view.dialect != known.view.dialect
+    return not is_reread and _fullness(record) > _fullness(known)
 
 
 class Resolution:
@@ -70,10 +80,7 @@ class Resolution:
                 if known is None:
                     if record.id not in run.earlier:
                         records[record.id] = self.fresh[record.id] = record
-                # A span is sent again as it was, or else was sent unfinished. Which came first must not matter.
-                elif (record.end, record.labels, record.view) != (known.end, known.labels, known.view) and _fullness(
-                    record
-                ) > _fullness(known):
+                elif _supersedes(record, known):
                     records[record.id] = self.fresh[record.id] = record
             new = list(records.values())
         run.records = new

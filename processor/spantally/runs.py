@@ -48,6 +48,7 @@ class Run(Struct, gc=False):
     ended: str | None = None  # its root's outcome, `ok` or `error`, once the root has arrived
     closed: bool = False  # its root's grace or a longer wait is over
     undecided: tuple[bytes, ...] = ()  # aggregates that will count if no call turns up before it closes
+    accounted: tuple[bytes, ...] = ()  # aggregates that calls in other runs account for
     due: float | None = None  # when a wait ends
     pending: dict[str, Amounts] = {}  # by currency: what is in it and not yet in the counters
     credit: dict[str, Amounts] = {}  # by currency: what the counters got for rows that are gone

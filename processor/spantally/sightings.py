@@ -1,42 +1,64 @@
-"""Remembers where recent calls were seen, to find their twins in other runs. It gives hints; `twins` decides."""
+"""Remembers where recent calls were seen, to find their twins, and the aggregates that sum them, in other runs."""
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
 from typing import Final
 
+from msgspec import Struct
+
 from spantally.drafts import Draft
-from spantally.likeness import ID_REACH, SECOND
+from spantally.likeness import EVENT_SLACK, ID_REACH, SECOND, differ
+from spantally.record import Labels
 
 # A generation is forgotten when the one after it is this old or this full.
 GENERATION_SECONDS: Final = 300
 GENERATION_CALLS: Final = 50_000
 NEAREST: Final = 8
 MOST_LANES: Final = 32
+MOST_SUMMED: Final = 1000
+MOST_WATCHED: Final = 16
 # How far apart the ends of twins can be.
 COUNTS_REACH: Final = 8 * SECOND
 BARE_REACH: Final = SECOND
 NO_LIMIT: Final = 1 << 63
 
-# When a call ended, its run's tag, one of its views, its emitters and its service.
-Sighting = tuple[int, bytes, bytes, str, str | None]
+
+class Sighting(Struct, gc=False):
+    end: int
+    tag: bytes  # of its run
+    view: bytes
+    emitters: str
+    service: str | None
+    tenant: str | None
+    thread: str | None
+    input: int | None
+
+
+def _end(sighting: Sighting) -> int:
+    return sighting.end
+
+
+def _thread(labels: Labels) -> str | None:
+    """What ties runs together when their traces do not."""
+    return labels.get("run_id") or labels.get("session")
 
 
 class Crowd(dict[str, list[Sighting]]):
     """Sightings that share a key, by emitters and in order of time, so that a flood of equal calls stays cheap."""
 
     def add(self, sighting: Sighting) -> None:
-        if sighting[3] in self or len(self) < MOST_LANES:
-            insort(self.setdefault(sighting[3], []), sighting)
+        if sighting.emitters in self or len(self) < MOST_LANES:
+            insort(self.setdefault(sighting.emitters, []), sighting, key=_end)
 
     def near(self, own: Sighting, reach: int) -> Iterator[Sighting]:
         for emitters, lane in self.items():
-            if emitters != own[3]:
-                place = bisect_left(lane, own)
+            if emitters != own.emitters:
+                place = bisect_left(lane, own.end, key=_end)
                 yield from (other for other in lane[max(0, place - NEAREST) : place + NEAREST] if _is_near(own, other, reach))
 
 
 def _is_near(own: Sighting, other: Sighting, reach: int) -> bool:
-    return own[3] != other[3] and abs(own[0] - other[0]) <= reach and own[1] != other[1]
+    return own.emitters != other.emitters and abs(own.end - other.end) <= reach and own.tag != other.tag
 
 
 class _Generation:
@@ -45,14 +67,19 @@ class _Generation:
         self.size = 0
         self.keyed: dict[int, Sighting | Crowd] = {}
         self.bare: dict[str | None, Crowd] = {}  # calls without usage, by service
-        self.unsorted: list[Sighting] = []  # those with usage, until a call without any needs them
-        self._counted: dict[str | None, Crowd] = {}
+        self.watched: dict[str, list[bytes]] = {}  # the runs with aggregates that no call accounts for, by thread
+        # Calls with usage are sorted only when a call without any, or such an aggregate, needs them.
+        self.unsorted: list[Sighting] = []
+        self.by_service: dict[str | None, Crowd] = {}
+        self.by_thread: dict[str, list[Sighting]] = {}
 
-    def counted(self) -> dict[str | None, Crowd]:
+    def sorted(self) -> "_Generation":
         for sighting in self.unsorted:
-            self._counted.setdefault(sighting[4], Crowd()).add(sighting)
+            self.by_service.setdefault(sighting.service, Crowd()).add(sighting)
+            if sighting.thread:
+                self.by_thread.setdefault(sighting.thread, []).append(sighting)
         self.unsorted.clear()
-        return self._counted
+        return self
 
 
 def _keys(draft: Draft) -> dict[int, int]:
@@ -71,12 +98,15 @@ def _keys(draft: Draft) -> dict[int, int]:
 
 
 def _sighting(tag: bytes, draft: Draft) -> Sighting:
-    return draft.end, tag, draft.ids[0], draft.emitters, draft.views[0].origin.labels.get("service")
+    labels, service = draft.labels, draft.views[0].origin.labels.get("service")
+    size = draft.usage.input if draft.usage else None
+    return Sighting(draft.end, tag, draft.ids[0], draft.emitters, service, labels.get("tenant"), _thread(labels), size)
 
 
 class Sightings:
     def __init__(self) -> None:
         self._young, self._old = _Generation(0), _Generation(0)
+        self.stirred: set[bytes] = set()  # runs whose aggregates a new call may account for
 
     def age(self, now: float) -> None:
         if now - self._young.began > GENERATION_SECONDS or self._young.size > GENERATION_CALLS:
@@ -92,16 +122,18 @@ class Sightings:
             found = keyed.setdefault(key, own)
             if found is not own:
                 if not isinstance(found, Crowd):
-                    found = keyed[key] = Crowd({found[3]: [found]})
+                    found = keyed[key] = Crowd({found.emitters: [found]})
                 found.add(own)
                 is_suspect = is_suspect or len(found) > 1
             if key in old.keyed:
                 is_suspect = True
         if draft.usage is None:
-            young.bare.setdefault(own[4], Crowd()).add(own)
+            young.bare.setdefault(own.service, Crowd()).add(own)
             return True
         young.unsorted.append(own)
-        return is_suspect or own[4] in young.bare or own[4] in old.bare
+        if own.thread and (young.watched or old.watched):
+            self.stirred.update(young.watched.get(own.thread, ()), old.watched.get(own.thread, ()))
+        return is_suspect or own.service in young.bare or own.service in old.bare
 
     def near(self, tag: bytes, draft: Draft) -> list[Sighting]:
         """Calls of other runs and other emitters that could be this one."""
@@ -113,7 +145,33 @@ class Sightings:
                     found += held.near(own, reach)
                 elif held is not None and _is_near(own, held, reach):
                     found.append(held)
-            for by_service in (generation.bare,) if draft.usage else (generation.bare, generation.counted()):
-                if own[4] in by_service:
-                    found += by_service[own[4]].near(own, BARE_REACH)
+            for by_service in (generation.bare,) if draft.usage else (generation.bare, generation.sorted().by_service):
+                if own.service in by_service:
+                    found += by_service[own.service].near(own, BARE_REACH)
         return found
+
+    def account_for(self, tag: bytes, total: Draft) -> bool:
+        """Whether calls in other runs, of an aggregate's declared run or else of its session and its time, hold all its input.
+
+        If not, its run is stirred when another such call comes.
+        """
+        own, record = _sighting(tag, total), total.views[0]
+        if own.thread is None:
+            return False
+        is_timeless = "run_id" in total.labels or total.usage is None
+        inputs = {
+            (other.tag, other.view): other.input or 0
+            for generation in (self._old, self._young)
+            for other in generation.sorted().by_thread.get(own.thread, [])[-MOST_SUMMED:]
+            if other.tag != tag
+            and other.emitters != own.emitters
+            and not differ(own.tenant, other.tenant)
+            and (is_timeless or record.start < other.end <= record.end + EVENT_SLACK)
+        }
+        if inputs and sum(inputs.values()) >= (own.input or 0):
+            return True
+        watched = self._young.watched.setdefault(own.thread, [])
+        if tag not in watched:
+            watched[:] = [*watched[1 - MOST_WATCHED :], tag]
+            self._young.size += 1
+        return False

@@ -83,8 +83,8 @@ class Pairing:
         return nodes, sorted(pair for pair in pairs if pair[2] in nodes and pair[3] in nodes)
 
     def _candidates(self, node: Node) -> Iterator[tuple[Node | None, bool]]:
-        for _, tag, view, *_ in self._sightings.near(node.home.tag, node.draft):
-            other = self._node(tag, view)
+        for sighting in self._sightings.near(node.home.tag, node.draft):
+            other = self._node(sighting.tag, sighting.view)
             if other and not (other.name in self._done and self._own_links(other)):
                 yield other, False
 

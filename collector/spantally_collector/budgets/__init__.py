@@ -14,7 +14,7 @@ from spantally_collector.budgets.webhook import Webhook
 if TYPE_CHECKING:
     from spantally_collector.service import Service
 
-CATCH_UP_SECONDS = 1
+CATCH_UP_SECONDS = 0.5
 SEND_SECONDS = 1
 FORGET_SECONDS = 3600
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # Longer than any period, and than any session is likely to last.
 REMEMBER_SECONDS: Final = 100 * 86400
 MOST_LISTED: Final = 10
+MOST_SWEPT: Final = 100
 
 
 def _amount(budget: Budget, amount: int) -> str:
@@ -49,6 +50,13 @@ class Alerts:
         self._service, self._totals, self._database = service, totals, service.database
         service.pipeline.ledger.listeners.append(self._check)
         service.registry.register(self)
+        totals.on_caught_up = self._sweep
+
+    def _sweep(self) -> None:
+        """A new or lowered budget may be past a threshold already."""
+        for budget in self._service.config.budgets.limits:
+            for value, _ in self._highest(budget, None, MOST_SWEPT, []):
+                self._note(budget, value, self._totals.spent(budget.per, budget.period, value))
 
     def _check(self, changes: list[Change]) -> None:
         for budget in self._service.config.budgets.limits:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from spantally.budget_keys import Spent
@@ -35,6 +36,7 @@ class RunningTotals:
         self._ledger = service.pipeline.ledger
         self.spend = self._ledger.spend
         self._wanted: set[str] = set()
+        self.on_caught_up: Callable[[], None] = lambda: None
         self._follow(service.config)
         service.on_reload.append(self._follow)
 
@@ -47,7 +49,8 @@ class RunningTotals:
         while self._is_behind:
             with self._service.database.transaction():
                 self.spend.track(self._wanted, self._service.config.budgets.timezone, time.time_ns())
-                is_behind = self.spend.catch_up(self._ledger.after)
+                if not (is_behind := self.spend.catch_up(self._ledger.after)):
+                    self.on_caught_up()
             self._is_behind = is_behind
             await asyncio.sleep(0)
 

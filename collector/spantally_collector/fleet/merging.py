@@ -45,7 +45,7 @@ def merged(own: Run, instance: str, known: Shared | None, rules: Rules, ledger: 
         return Shared(own, instance)
     # Rows that come later are preferred, so the calls that this instance has keep its prices.
     links = list({link.anchor: link for link in theirs.links + own.links}.values())
-    run = Run(own.key, calls=theirs.calls + own.calls, links=links)
+    run = Run(own.key, calls=theirs.calls + own.calls, links=links, accounted=own.accounted)
     Books(rules, Problems(), _OneRun(run, ledger)).visit({run.key: theirs.records + own.records}, 0, final=True)
     run.closed = own.closed or theirs.closed
     return Shared(run, None)

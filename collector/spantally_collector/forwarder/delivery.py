@@ -39,39 +39,32 @@ class Courier:
         self._send, self._outbox, self._problems = send, outbox, problems
 
     async def empty(self) -> None:
-        while parcel := self._outbox.first():
-            with suppress(_Dropped):
-                await self._deliver(parcel.signal, parcel.records, parcel.body, parcel.id)
-            self._outbox.remove(parcel)
-
-    async def _deliver(self, signal: str, records: int, packed: bytes, number: int) -> None:
+        """Each try reads the outbox afresh, since its cap or an erasure may have changed it."""
         outbox, delay = self._outbox, FIRST_DELAY
-        while True:
+        while parcel := outbox.first():
             try:
-                rejected, reason = min(records, await self._send(signal, packed)), "partial success"
+                await self._deliver(parcel.signal, parcel.records, parcel.body)
             except TryAgain as error:
                 outbox.failure = str(error)
                 self._problems.note(BACKEND_AWAY, detail=str(error))
                 await asyncio.sleep(min(max(error.after or 0, delay * random.uniform(0.7, 1.3)), LONGEST_ASKED_DELAY))
                 delay = min(delay * 1.5, LONGEST_DELAY)
-                if (first := outbox.first()) is None or first.id != number:
-                    raise _Dropped from None
-                continue
-            except Refused as error:
-                if isinstance(error, TooLarge) and (parts := halves(unpack(packed))):
-                    for part in parts:
-                        await self._deliver(signal, count_records(part), pack(part), number)
-                    return
-                rejected, reason = records, str(error)
-            outbox.failure = ""
-            outbox.delivered[signal] += records - rejected
-            if rejected:
-                self._problems.note(BACKEND_REFUSED, detail=f"{signal}: {reason}", count=rejected)
-            return
+            else:
+                outbox.failure, delay = "", FIRST_DELAY
+                outbox.remove(parcel)
 
-
-class _Dropped(Exception):
-    """The outbox's cap took the parcel while it waited for another try."""
+    async def _deliver(self, signal: str, records: int, packed: bytes) -> None:
+        try:
+            rejected, reason = min(records, await self._send(signal, packed)), "partial success"
+        except Refused as error:
+            if isinstance(error, TooLarge) and (parts := halves(unpack(packed))):
+                for part in parts:
+                    await self._deliver(signal, count_records(part), pack(part))
+                return
+            rejected, reason = records, str(error)
+        self._outbox.delivered[signal] += records - rejected
+        if rejected:
+            self._problems.note(BACKEND_REFUSED, detail=f"{signal}: {reason}", count=rejected)
 
 
 @asynccontextmanager

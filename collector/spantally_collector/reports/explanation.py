@@ -79,8 +79,9 @@ def _counts(usage: Usage | None) -> dict[str, int]:
 
 def _call(call: Call, pricer: Pricer) -> Node:
     terms = call.terms
-    quoted = pricer.quote(terms.route, call.at, call.labels).terms
-    lines = pricer.explain(call) if terms.revision and quoted.revision == terms.revision else []
+    quote = pricer.quote(terms.route, call.at, call.labels)
+    revision = quote.terms.revision if quote.tariff else ""
+    lines = pricer.explain(call) if revision and revision == terms.revision else []
     return {
         "id": call.id,
         "time": timestamp(call.at),
@@ -107,7 +108,7 @@ def _call(call: Call, pricer: Pricer) -> Node:
             for line in lines
         ],
         "prices_have_changed": bool(call.usage)
-        and quoted.revision != terms.revision
+        and revision != terms.revision
         and (bool(terms.revision) or terms.provenance == UNPRICED),
     }
 

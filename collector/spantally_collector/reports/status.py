@@ -102,7 +102,15 @@ def _fix(problem: Problem) -> Section | None:
                 fields.setdefault(bucket, [key])
         scope = problem.emitter.partition(":")[0]
         when = {"scope": scope, "has": next(iter(fields.values()), [])[:]}
-        return {"dialects": [{"name": scope or "own", "like": "gen-ai-keys", "when": when, "fields": fields}]} if fields else None
+        return (
+            {
+                "dialects": [
+                    {"name": scope or "own", "like": "gen-ai-keys", "when": when, "roles": [{"role": "call"}], "fields": fields}
+                ]
+            }
+            if fields
+            else None
+        )
     if problem.cause.name == UNPRICED_MODEL.name:
         model = problem.detail.rpartition(" (")[0] or problem.detail
         return {

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from operator import neg, sub
 from typing import Any, Final
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, msgpack, structs
 
 from spantally.call import NOTHING, Amounts, Call
 from spantally.counters import total
@@ -44,6 +44,7 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
     undecided: tuple[bytes, ...] = ()
     credit: dict[str, Amounts] = {}
     context: Context | None = None
+    accounted: tuple[bytes, ...] = ()
 
 
 encode: Final = msgpack.Encoder().encode
@@ -79,14 +80,7 @@ class Ledger:
         if data is not None:
             run.records = RECORDS.decode(data)
         if state is not None:
-            rare = _STATE.decode(state)
-            run.pending, run.links, run.undecided, run.credit, run.context = (
-                rare.pending,
-                rare.links,
-                rare.undecided,
-                rare.credit,
-                rare.context,
-            )
+            run = structs.replace(run, **structs.asdict(_STATE.decode(state)))
         return run
 
     def after(self, row: int, since: int, most: int) -> list[Run]:
@@ -158,8 +152,8 @@ class Ledger:
         packed: list[tuple[object, ...]] = []
         for change in changes:
             run, state = change.run, None
-            if run.pending or run.links or run.undecided or run.credit or run.context:
-                state = encode(State(run.pending, run.links, run.undecided, run.credit, run.context))
+            if run.pending or run.links or run.undecided or run.credit or run.context or run.accounted:
+                state = encode(State(run.pending, run.links, run.undecided, run.credit, run.context, run.accounted))
             if change.before:
                 rollups.subtract(change.before, self.packer.rows(change.before)[0])
             if run.calls:

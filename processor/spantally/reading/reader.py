@@ -25,7 +25,7 @@ from spantally.reading.shapes import (
     TraceRequest,
 )
 from spantally.reading.values import Values, as_text
-from spantally.record import EVENT, FAILED, REMOTE_PARENT, SAMPLED, UNTRACED, Labels, Origin, Record
+from spantally.record import EVENT, FAILED, REMOTE_PARENT, SAMPLED, UNTRACED, VOUCHED, Labels, Origin, Record
 
 UNKNOWN_DIALECT = Cause(
     "unknown_dialect",
@@ -297,6 +297,7 @@ class Reader:
                 if key not in forced:
                     forced[key] = record.labels, {**record.labels, "tenant": tenant}
                 record.labels = forced[key][1]
+                record.flags |= VOUCHED
         return batch
 
 

@@ -1,0 +1,18 @@
+# From the project's root: docker build -f deploy/Dockerfile -t spantally:0.1.0 .
+FROM python:3.14-slim AS build
+WORKDIR /src
+COPY pyproject.toml README.md LICENSE ./
+COPY processor processor
+COPY collector collector
+RUN python -m venv /opt/spantally && /opt/spantally/bin/pip install --no-cache-dir ".[postgres]"
+
+FROM python:3.14-slim
+COPY --from=build /opt/spantally /opt/spantally
+COPY deploy/container.yaml /etc/spantally/spantally.yaml
+RUN install -d -o 10001 -g 10001 -m 700 /var/lib/spantally
+ENV PATH=/opt/spantally/bin:$PATH SPANTALLY_CONFIG=/etc/spantally/spantally.yaml
+USER 10001:10001
+VOLUME /var/lib/spantally
+EXPOSE 4317 4318 9464
+ENTRYPOINT ["spantally"]
+CMD ["serve"]

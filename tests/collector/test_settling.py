@@ -1,0 +1,158 @@
+"""When calls reach the counters, and what happens when records come late."""
+
+import time
+
+import pytest
+
+from spantally import resolving
+from support.inside import Inside
+from support.telemetry import NOON, agent, call, event, joined, span, usage
+
+TENANTS = {"metrics": {"allow": {"tenant": ["acme"]}}}
+ACME = {"tenant.id": "acme"}
+ROOT = span("root", attributes=ACME, end=600)
+
+
+@pytest.fixture
+def inside(tmp_path):
+    return Inside(tmp_path, **TENANTS)
+
+
+def test_a_call_waits_for_a_tenant_that_only_its_late_root_has(inside):
+    inside.send(call("a", "root")).wait(11).wait(600)
+    assert (inside.counted()["calls"], inside.gauge("pending")["input"]) == (0, 100)
+    inside.send(ROOT).wait(11)
+    assert (inside.counted(tenant="acme")["input"], inside.counted(tenant="unknown")["calls"]) == (100, 0)
+    assert inside.gauge("pending")["calls"] == 0
+
+
+def test_a_long_run_reports_as_it_runs_once_its_labels_are_sure(inside):
+    inside.send(call("a", "root", 100, ACME))
+    assert inside.wait(9).counted()["calls"] == 0
+    assert inside.wait(2).counted(tenant="acme")["calls"] == 1
+
+
+@pytest.mark.parametrize(("remote", "wait"), [(True, 120), (False, 3600)])
+def test_a_missing_parent_is_waited_for(inside, remote, wait):
+    inside.send(span("job", "gone", remote=remote), call("a", "job")).wait(11)
+    assert inside.wait(wait - 15).counted()["calls"] == 0
+    assert inside.wait(5).counted(tenant="unknown")["calls"] == 1
+
+
+def test_the_waits_start_afresh_after_a_restart(inside):
+    inside.send(call("a", "root")).wait(11)
+    inside.now += 86400
+    inside.restart()
+    assert inside.wait(11).counted()["calls"] == 0
+    assert inside.send(ROOT).wait(11).counted(tenant="acme")["calls"] == 1
+
+
+def test_a_root_after_the_last_wait_fills_the_ledger_and_leaves_the_counters(inside):
+    inside.send(call("a", "root")).settle().send(ROOT).settle()
+    assert [call.labels["tenant"] for call in inside.calls()] == ["acme"]
+    assert (inside.counted(tenant="unknown")["calls"], inside.counted()["calls"]) == (1, 1)
+
+
+@pytest.mark.parametrize("trace", ["t", "another"])
+def test_a_late_twin_adds_only_its_growth(inside, trace):
+    inside.send(call("a", trace=trace, scope="x")).wait(11).wait(60)
+    inside.restart()
+    inside.send(ROOT, call("b", "root", cached=40)).settle()
+    assert inside.counted()["calls"] == inside.ledger()["calls"] == 1
+    assert (inside.counted()["input"], inside.counted()["cache_read"]) == (100, 40)
+    assert inside.gauge("excess")["cost"] == inside.counted()["cost"] - inside.ledger()["cost"] > 0  # cache reads are cheaper
+
+
+def test_calls_that_come_after_their_aggregate_use_up_what_it_counted(inside):
+    inside.send(agent("g", None, 300, out=20, end=9)).settle()
+    inside.send(call("a", "g", 100)).settle()
+    assert (inside.ledger()["input"], inside.counted()["input"], inside.gauge("excess")["input"]) == (100, 300, 200)
+    inside.send(call("b", "g", 200, start=2)).settle()
+    assert inside.counted() == inside.ledger() and not any(inside.gauge("excess").values())
+
+
+def test_late_calls_in_another_run_retract_their_aggregate(inside):
+    inside.send(agent("g", None, 300, {"session.id": "s"}, end=9)).wait(11)
+    inside.send(event(usage(300) | {"session.id": "s"})).settle()
+    assert [call.emitters for call in inside.calls()] == ["sdk:gen_ai.client.inference.operation.details"]
+
+
+def test_a_late_cost_in_another_currency_is_not_added_to_dollars(inside):
+    dollars = inside.send(ROOT, call("a", "root")).settle().counted(currency="USD")["cost"]
+    inside.send(call("b", "a", 100, {"gen_ai.usage.cost.amount": 2.0, "gen_ai.usage.cost.currency": "EUR"}, scope="x")).settle()
+    assert (inside.counted(currency="USD")["cost"], inside.counted(currency="EUR")["cost"]) == (dollars, 2 * 10**9)
+
+
+def test_a_new_series_shows_at_zero_first(tmp_path):
+    inside = Inside(tmp_path, metrics={"zero_for": "60s"})
+    inside.send(call("a")).wait(11)
+    assert (len(inside.pipeline.counters.series), inside.wait(59).counted()["calls"]) == (1, 0)
+    assert inside.wait(2).counted()["calls"] == 1
+
+
+def test_junk_tenants_and_models_add_no_series_and_lose_no_money(inside):
+    def junk(number):
+        return call(
+            number,
+            None,
+            1 + number,
+            {"tenant.id": f"t{number}", "gen_ai.usage.cost": 0.01},
+            model=f"m{number}",
+            provider=f"p{number}",
+            trace=number,
+        )
+
+    inside.send(joined(*map(junk, range(10_000)))).settle()
+    assert len(inside.pipeline.counters.series) == 1
+    assert inside.counted(tenant="other", model="other", provider="other")["cost"] == 100 * 10**9
+    assert len({call.labels["tenant"] for call in inside.calls()}) == 10_000
+
+
+def test_a_changed_config_keeps_old_prices_and_counters(inside):
+    before = inside.send(call("a", "root", 100, ACME)).settle().ledger()
+    inside.restart(prices={"cards": [{"name": "half", "discount_percent": 50}]}, metrics={"allow": {"user": ["ann"]}})
+    assert inside.send(ROOT).settle().ledger() == inside.counted() == before
+    assert inside.send(call("b", trace="u")).settle().counted()["cost"] == before["cost"] * 3 // 2
+
+
+def test_a_replay_is_recognised_after_its_records_are_forgotten(inside):
+    requests = [ROOT, agent("g", "root", 100), call("a", "g"), span("idle", trace="u")]
+    before = inside.send(*requests).settle().rows()
+    inside.wait(49 * 3600).tidy()
+    assert inside.database.execute("SELECT (SELECT count(*) FROM records), count(*) FROM runs").fetchone() == (0, 1)
+    assert inside.send(*requests).settle().rows() == before
+    assert inside.send(call("new", "root", 7)).settle().counted()["input"] == 107
+
+
+def test_records_stay_within_their_cap_and_their_calls_still_settle(tmp_path):
+    inside = Inside(tmp_path, runs={"remember_bytes": "10KB"}, **TENANTS)
+    inside.send(joined(*(call(number, "root", 1 + number, trace=number) for number in range(500)))).wait(11).tidy()
+    assert inside.database.execute("SELECT sum(length(data)) FROM records").fetchone()[0] <= 10_000
+    assert inside.settle().counted()["calls"] == 500
+
+
+def test_a_run_past_the_limit_goes_on_in_parts(inside, monkeypatch):
+    monkeypatch.setattr("spantally.books.MOST_RECORDS", 10)
+    for start in (0, 8, 16, 24, 0):
+        inside.send(*(call(number, "root", 1, ACME, start=2 * number) for number in range(start, start + 8))).wait(11)
+    inside.send(agent("root", None, 32, end=99)).settle()
+    assert inside.counted()["input"] == inside.ledger()["input"] == 32
+
+
+def test_retention_drops_calls_and_keeps_totals(tmp_path):
+    inside = Inside(tmp_path, ledger={"retention": "30d"})
+    inside.now = time.time()
+    inside.restart()
+    inside.send(call("old", start=inside.now - NOON - 40 * 86400), call("new", None, 7, trace="u", start=inside.now - NOON))
+    before = inside.settle().ledger()
+    assert [call.usage.input for call in inside.tidy().calls()] == [7]
+    assert inside.rolled_up() == before
+
+
+def test_a_run_that_cannot_be_resolved_stops_no_other(inside, monkeypatch):
+    match = resolving.match
+    monkeypatch.setattr(
+        resolving, "match", lambda views, ancestry: 1 / (views[0].view.usage.input - 13) and match(views, ancestry)
+    )
+    inside.send(*(call(tokens, None, tokens, trace=tokens) for tokens in (11, 12, 13, 14))).settle()
+    assert (inside.counted()["input"], inside.causes()["run_failed"]) == (37, 1)

@@ -1,0 +1,19 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.inside import Inside
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+# The developer's own settings must not reach the programs under test.
+for name in [name for name in os.environ if name.startswith("OTEL_") or name == "SPANTALLY_CONFIG"]:
+    del os.environ[name]
+os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1,localhost"
+
+
+@pytest.fixture
+def inside(tmp_path):
+    return Inside(tmp_path / "data")

@@ -6,7 +6,6 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from spantally.otlp.editing import field
 from spantally.runs import Change, Run
 from spantally.settling import excess
 from spantally_collector.compression import pack, unpack
@@ -14,14 +13,13 @@ from spantally_collector.errors import UserError
 from spantally_collector.reports.periods import Period
 from spantally_collector.reports.source import Filter, Source
 from spantally_collector.store.database import Database
-from spantally_collector.store.erasure import Erased, Erasures, Identity, digest_of
+from spantally_collector.store.erasure import Erased, Erasures, Identity, blot_out, digest_of
 from spantally_collector.store.ledger import RECORDS, RUN_COLUMNS, Ledger, encode
 from spantally_collector.store.rows import PER_RUN, to_json
 
 ROWS_AT_ONCE: Final = 500
 # A shorter name, or a number, turns up in other values by chance.
 DISTINCTIVE: Final = 4
-UNMISTAKABLE: Final = 8
 
 
 def identities_of(user: str, source: Source) -> set[Identity]:
@@ -72,18 +70,6 @@ def _rewrite(database: Database, table: str, column: str, edit: Callable[[bytes]
     return growth
 
 
-def _blot(body: bytes, names: Iterable[str]) -> bytes:
-    """In an export request. The length stays, so that the protobuf around it does too."""
-    for name in sorted(map(str.encode, names), key=len, reverse=True):
-        blot = b"*" * len(name)
-        body = (
-            body.replace(name, blot)
-            if len(name) >= UNMISTAKABLE
-            else body.replace(field(2, field(1, name)), field(2, field(1, blot)))
-        )
-    return body
-
-
 def erase(database: Database, digests: Iterable[bytes], names: Iterable[str] = ()) -> int:
     """Returns how many calls changed. Without `names`, they are learnt from the digests as they turn up."""
     erased, ledger, changed = Erasures(database), Ledger(database), 0
@@ -106,8 +92,8 @@ def erase(database: Database, digests: Iterable[bytes], names: Iterable[str] = (
         ledger.amend(changes)
 
     found = {*names, *erased.found}
-    _rewrite(database, "held", "body", lambda body: _blot(body, found))
-    _rewrite(database, "outbox", "body", lambda body: pack(_blot(unpack(body), found)))
+    _rewrite(database, "held", "body", lambda body: blot_out(body, found))
+    _rewrite(database, "outbox", "body", lambda body: pack(blot_out(unpack(body), found)))
     with database.transaction():
         ledger.count_remembered(growth)
         _drop_traces(database, erased, found)

@@ -19,6 +19,8 @@ def test_phoenix_shows_the_served_tokens(tmp_path):
     }  # fmt: skip
     cases = [load_case(folder) for folder in sorted(CORPUS.glob("*stack*"))]
     cases = [(requests, truth) for requests, truth in cases if not any("resourceLogs" in request for request in requests)]
+    # Phoenix leaves embeddings out of its totals.
+    cases = [(requests, truth) for requests, truth in cases if truth["expected"]["output"] and "EMBEDDING" not in str(requests)]
     served = [sum(truth["expected"][name] for _, truth in cases) for name in ("input", "output")]
     assert len(cases) >= 4
 

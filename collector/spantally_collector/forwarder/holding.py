@@ -20,6 +20,7 @@ from spantally_collector.config.model import Config
 from spantally_collector.forwarder.notebook import Notebook
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.pipeline import Also
+from spantally_collector.store.erasure import blot_out
 
 if TYPE_CHECKING:
     from spantally_collector.service import Service
@@ -60,7 +61,7 @@ class Holding:
 
     def _hold(self, signal: str, body: bytes, arrived: float) -> Also:
         redacted = self._redactor.redact(signal, body) if self._redactor else body
-        return lambda: self._store(signal, redacted, arrived)
+        return lambda: self._store(signal, blot_out(redacted, self._pipeline.erasures.found), arrived)
 
     def _store(self, signal: str, body: bytes, arrived: float) -> None:
         if body:

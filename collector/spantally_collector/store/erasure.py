@@ -7,10 +7,12 @@ from typing import Final
 from msgspec.structs import replace
 
 from spantally.memo import Memo
+from spantally.otlp.editing import field
 from spantally.record import Labels, Record
 from spantally_collector.store.database import Database
 
 ERASED: Final = "erased"
+UNMISTAKABLE: Final = 8  # a shorter name is overwritten only where it is a whole value
 MEMO_SIZE: Final = 20_000
 
 Identity = tuple[str, str]  # a dimension and its value
@@ -20,10 +22,22 @@ def digest_of(identity: Identity) -> bytes:
     return blake2b(ascii(identity).encode(), digest_size=16, person=b"spantally.erase").digest()
 
 
+def blot_out(body: bytes, names: Iterable[str]) -> bytes:
+    """Overwrites names in an export request. The length stays, so that the protobuf around it does too."""
+    for name in sorted(map(str.encode, names), key=len, reverse=True):
+        blot = b"*" * len(name)
+        body = (
+            body.replace(name, blot)
+            if len(name) >= UNMISTAKABLE
+            else body.replace(field(2, field(1, name)), field(2, field(1, blot)))
+        )
+    return body
+
+
 class Erased:
     def __init__(self, digests: Iterable[bytes] = ()) -> None:
         self.digests = set(digests)
-        self.found: set[str] = set()  # the values that were met, if `digests` is all that the caller knows
+        self.found: set[str] = set()  # the erased values that were met; they are held in memory only
         self._is_erased = Memo(self._look, MEMO_SIZE)
 
     def _look(self, identity: Identity) -> bool:

@@ -9,7 +9,6 @@ from spantally.otlp.requests import RequestReader
 from spantally.otlp.signals import kind_of
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
-from spantally_collector.pipeline import RECORDS_PER_VISIT
 from spantally_collector.store.database import Database
 from spantally_collector.store.erasure import Erasures
 from spantally_collector.store.ledger import Ledger
@@ -17,6 +16,7 @@ from spantally_collector.store.problem_log import store_problems
 
 # A run is visited once this many records have come after its first, by when most runs are whole.
 WINDOW: Final = 30_000
+RECORDS_PER_VISIT: Final = 4000
 
 
 class Backfill:

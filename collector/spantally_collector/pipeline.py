@@ -27,8 +27,11 @@ from spantally_collector.store.rows import to_json
 
 log = logging.getLogger(__name__)
 
-# One transaction takes some tens of milliseconds, for which requests wait.
-RECORDS_PER_VISIT: Final = 4000
+# Requests wait for a visit, but each has a cost of its own. So they are short only while someone is asking for budgets.
+RECORDS_PER_VISIT: Final = 2000
+RECORDS_PER_SHORT_VISIT: Final = 400
+# A request needs several turns of the loop, and should get them all between two visits.
+PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
 QUIET_RECORDS: Final = 10_000
 RECALL_BYTES: Final = 8 << 20
@@ -55,6 +58,7 @@ class Pipeline:
         self.erasures = Erasures(database)
         self._waiting: list[tuple[list[Record], Also | None, asyncio.Future[None]]] = []
         self._config = config
+        self.hurried_until = 0.0
         self.books = Books(config.rules(problems), problems, self.ledger, started=clock())
         self.books.rules.pricer.load()
         self._load_counters()
@@ -169,9 +173,11 @@ class Pipeline:
 
     async def _visit_all(self, keys: list[bytes], final: bool = False) -> None:
         waiting = iter(keys)
-        while batch := self.inbox.peek(waiting, RECORDS_PER_VISIT):
+        while batch := self.inbox.peek(
+            waiting, RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
+        ):
             self._visit(batch, final)
-            await asyncio.sleep(0)
+            await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
 
     def _visit(self, batch: dict[bytes, list[Record]], final: bool = False) -> None:
         now = self._clock()
@@ -194,6 +200,7 @@ class Pipeline:
 
     def _follow_erasures(self) -> None:
         if self.erasures.refresh():
+            self.ledger.forget_decoded()
             for records in self.inbox.runs.values():
                 self.erasures.scrub(records)
 

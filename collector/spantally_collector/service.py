@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import sqlite3
+import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -22,6 +23,7 @@ from spantally_collector.fleet import replica
 from spantally_collector.fleet.snapshot import FleetTotals
 from spantally_collector.metrics import Metrics
 from spantally_collector.pipeline import STORE_FAILED, Also, Pipeline
+from spantally_collector.store import checkpoints
 from spantally_collector.store.database import Database, sole_service
 from spantally_collector.store.problem_log import store_problems
 
@@ -32,7 +34,7 @@ STATUS_SECONDS: Final = 2
 TIDY_SECONDS: Final = 5
 NEED_RESTART: Final = ("listen", "tls", "data_dir", "forward", "push_metrics")
 # In the order in which they start. They stop in the opposite one.
-PARTS: Final = (replica, forwarder, budgets, page, web)
+PARTS: Final = (checkpoints, replica, forwarder, budgets, page, web)
 
 TASK_FAILED: Final = Cause(
     "task_failed",
@@ -155,6 +157,8 @@ async def running(config: Config) -> AsyncIterator[Service]:
         # What exists by now lives for ever, and most of what follows holds no cycles.
         gc.freeze()
         gc.set_threshold(100_000, 50, 100)
+        # Each SQLite call gives up the interpreter, and must get it back quickly from a thread that is writing a report.
+        sys.setswitchinterval(0.0001)
         service.ready = True
         try:
             yield service

@@ -96,7 +96,7 @@ class Books:
     def _sight(self, home: Resolution, suspects: list[Node]) -> None:
         fresh, add, tag = home.fresh.keys(), self._sightings.add, home.tag
         for draft in home.drafts:
-            if not fresh.isdisjoint(draft.ids) and add(tag, draft):
+            if not fresh.isdisjoint(draft.ids) and add(tag, draft) and self._sightings.near(tag, draft):
                 suspects.append(Node(home, draft))
         if fresh:
             for link in home.run.links:

@@ -9,8 +9,10 @@ from spantally.record import Record
 MOST_RECORDS: Final = 200_000
 # A run that is never quiet is visited after this many graces.
 PATIENCE: Final = 1.5
-# A visit costs as much as the whole run, so a large run waits this long for each record that it has.
-SECONDS_PER_RECORD: Final = 1e-4
+# A visit costs as much as the whole run, so a large run waits this long for each record that it has, or until it has grown.
+SECONDS_PER_RECORD: Final = 5e-4
+GROWTH: Final = 3
+LARGEST_STEP: Final = 60_000
 LARGE_RUN: Final = 5000
 MOST_LARGE_RUNS: Final = 10_000
 
@@ -35,7 +37,7 @@ class Inbox:
         keys, surplus = [], self.size - MOST_RECORDS
         for key, records in self.runs.items():
             waited = now - records[0].arrived
-            if surplus <= 0:
+            if surplus <= 0 and len(records) < LARGEST_STEP:
                 if waited < grace:
                     break
                 if now - records[-1].arrived < grace and waited < grace * PATIENCE:
@@ -48,7 +50,11 @@ class Inbox:
 
     @staticmethod
     def _can_wait(records: list[Record], stored: int, waited: float) -> bool:
-        return len(records) < stored and waited < stored * SECONDS_PER_RECORD and bool(records[-1].parent)
+        return (
+            len(records) < min(stored * GROWTH, LARGEST_STEP)
+            and waited < stored * SECONDS_PER_RECORD
+            and bool(records[-1].parent)
+        )
 
     def peek(self, keys: Iterable[bytes], most_records: int) -> dict[bytes, list[Record]]:
         """Draws on `keys` until it has enough records for one transaction."""

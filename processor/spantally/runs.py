@@ -8,7 +8,7 @@ from spantally.call import Amounts, Call
 from spantally.record import Context, Labels, Record
 
 # A run's part is sealed at this size and the run goes on in a new part, so that one visit's time and memory are bounded.
-MOST_RECORDS = 250_000
+MOST_RECORDS = 120_000
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Remembers where recent calls were seen, to find their twins, and the aggregates that sum them, in other runs."""
 
-from bisect import bisect_left, insort
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
@@ -13,14 +14,15 @@ from spantally.record import Labels
 # A generation is forgotten when the one after it is this old or this full.
 GENERATION_SECONDS: Final = 300
 GENERATION_CALLS: Final = 50_000
-NEAREST: Final = 8
-MOST_LANES: Final = 32
+NEAREST: Final = 16
+MOST_SCANNED: Final = 256
 MOST_SUMMED: Final = 1000
 MOST_WATCHED: Final = 16
 # How far apart the ends of twins can be.
 COUNTS_REACH: Final = 8 * SECOND
 BARE_REACH: Final = SECOND
 NO_LIMIT: Final = 1 << 63
+_END: Final = attrgetter("end")
 
 
 class Sighting(Struct, gc=False):
@@ -34,31 +36,42 @@ class Sighting(Struct, gc=False):
     input: int | None
 
 
-def _end(sighting: Sighting) -> int:
-    return sighting.end
-
-
 def _thread(labels: Labels) -> str | None:
     """What ties runs together when their traces do not."""
     return labels.get("run_id") or labels.get("session")
 
 
-class Crowd(dict[str, list[Sighting]]):
-    """Sightings that share a key, by emitters and in order of time, so that a flood of equal calls stays cheap."""
+class Crowd:
+    """Sightings that share a key, in order of time, so that a flood of equal calls stays cheap."""
+
+    __slots__ = ("_sightings", "is_mixed")
+
+    def __init__(self, *sightings: Sighting) -> None:
+        self._sightings = list(sightings)
+        self.is_mixed = False  # twins come from different emitters
 
     def add(self, sighting: Sighting) -> None:
-        if sighting.emitters in self or len(self) < MOST_LANES:
-            insort(self.setdefault(sighting.emitters, []), sighting, key=_end)
+        insort(self._sightings, sighting, key=_END)
+        self.is_mixed |= not self._sightings[0].emitters == sighting.emitters == self._sightings[-1].emitters
 
-    def near(self, own: Sighting, reach: int) -> Iterator[Sighting]:
-        for emitters, lane in self.items():
-            if emitters != own.emitters:
-                place = bisect_left(lane, own.end, key=_end)
-                yield from (other for other in lane[max(0, place - NEAREST) : place + NEAREST] if _is_near(own, other, reach))
+    def near(self, own: Sighting, reach: int) -> list[Sighting]:
+        sightings = self._sightings
+        if not sightings or (not self.is_mixed and sightings[0].emitters == own.emitters):
+            return []
+        place = bisect_left(sightings, own.end, key=_END)
+        first = bisect_left(sightings, own.end - reach, max(0, place - MOST_SCANNED), place, key=_END)
+        last = bisect_right(sightings, own.end + reach, place, min(len(sightings), place + MOST_SCANNED), key=_END)
+        earlier, later = _rivals(own, sightings[first:place]), _rivals(own, sightings[place:last])
+        return earlier[-NEAREST:] + later[:NEAREST]
 
 
-def _is_near(own: Sighting, other: Sighting, reach: int) -> bool:
-    return own.emitters != other.emitters and abs(own.end - other.end) <= reach and own.tag != other.tag
+def _rivals(own: Sighting, others: list[Sighting]) -> list[Sighting]:
+    emitters, tag, tenant = own.emitters, own.tag, own.tenant
+    return [
+        other
+        for other in others
+        if other.emitters != emitters and other.tag != tag and (tenant is None or other.tenant in (None, tenant))
+    ]
 
 
 class _Generation:
@@ -66,16 +79,16 @@ class _Generation:
         self.began = began
         self.size = 0
         self.keyed: dict[int, Sighting | Crowd] = {}
-        self.bare: dict[str | None, Crowd] = {}  # calls without usage, by service
+        self.bare: dict[str | None, Crowd] = defaultdict(Crowd)  # calls without usage, by service
         self.watched: dict[str, list[bytes]] = {}  # the runs with aggregates that no call accounts for, by thread
         # Calls with usage are sorted only when a call without any, or such an aggregate, needs them.
         self.unsorted: list[Sighting] = []
-        self.by_service: dict[str | None, Crowd] = {}
+        self.by_service: dict[str | None, Crowd] = defaultdict(Crowd)
         self.by_thread: dict[str, list[Sighting]] = {}
 
     def sorted(self) -> "_Generation":
         for sighting in self.unsorted:
-            self.by_service.setdefault(sighting.service, Crowd()).add(sighting)
+            self.by_service[sighting.service].add(sighting)
             if sighting.thread:
                 self.by_thread.setdefault(sighting.thread, []).append(sighting)
         self.unsorted.clear()
@@ -122,13 +135,13 @@ class Sightings:
             found = keyed.setdefault(key, own)
             if found is not own:
                 if not isinstance(found, Crowd):
-                    found = keyed[key] = Crowd({found.emitters: [found]})
+                    found = keyed[key] = Crowd(found)
                 found.add(own)
-                is_suspect = is_suspect or len(found) > 1
+                is_suspect = is_suspect or found.is_mixed
             if key in old.keyed:
                 is_suspect = True
         if draft.usage is None:
-            young.bare.setdefault(own.service, Crowd()).add(own)
+            young.bare[own.service].add(own)
             return True
         young.unsorted.append(own)
         if own.thread and (young.watched or old.watched):
@@ -143,8 +156,8 @@ class Sightings:
             for key, reach in keys.items():
                 if isinstance(held := generation.keyed.get(key), Crowd):
                     found += held.near(own, reach)
-                elif held is not None and _is_near(own, held, reach):
-                    found.append(held)
+                elif held is not None and abs(held.end - own.end) <= reach:
+                    found += _rivals(own, [held])
             for by_service in (generation.bare,) if draft.usage else (generation.bare, generation.sorted().by_service):
                 if own.service in by_service:
                     found += by_service[own.service].near(own, BARE_REACH)

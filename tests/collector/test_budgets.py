@@ -99,5 +99,5 @@ def test_a_budget_shows_in_the_api_the_gauges_and_once_on_the_webhook(tmp_path, 
         assert (gauges, service.metric("budget_exceeded_total", budget="daily")) == ({"acme": 1, "other": 25}, 2)
     messages = [json.loads(request.body) for request in hook.accepted]
     assert [(message["value"], message["threshold"]) for message in messages[:2]] == [(tenant, "0.8"), (tenant, "1")]
-    assert "&lt;!channel&gt;` has used 4.250 of 5.000 USD" in messages[0]["text"]
+    assert "&lt;!channel&gt;` has used 4.25 of 5.00 USD" in messages[0]["text"]
     assert {(message["budget"], message["value"]) for message in messages[2:]} == {("daily", "big"), ("runaway", trace_id("d"))}

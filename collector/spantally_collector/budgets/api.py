@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from spantally_collector.service import Service
 
 PATIENCE_SECONDS: Final = 5
+HURRY_SECONDS: Final = 60
 ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
 
 
@@ -34,6 +35,7 @@ class BudgetApi:
             return failure(400, "Give each parameter once.")
         if mistake := self._mistake(asked):
             return failure(400, mistake)
+        self._service.pipeline.hurried_until = self._service.clock() + HURRY_SECONDS
         ids = {name: bytes.fromhex(asked.pop(name)) for name in ID_DIGITS if name in asked}
         try:
             if asked:

@@ -10,6 +10,7 @@ from typing import Final, TextIO
 from rich.cells import cell_len
 
 FORMULA_START: Final = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
+SMALL: Final = Decimal("0.1")
 NUMBER: Final = re.compile(r"-?[\d,]+(\.\d+)?%?")
 
 
@@ -23,9 +24,9 @@ def printable(text: str) -> str:
 
 
 def money(amount: object) -> str:
-    """Cents, or four significant digits of a small amount."""
+    """Cents, or three significant digits of a small amount."""
     number = Decimal(str(amount))
-    return f"{number:,.{min(9, max(2, 3 - number.adjusted())) if number else 2}f}"
+    return f"{number:,.{min(9, 2 - number.adjusted()) if 0 < abs(number) < SMALL else 2}f}"
 
 
 def _shown(value: object) -> str:

@@ -84,7 +84,7 @@ def _labels(source: LocalSource, config: Config) -> list[Section]:
             allowed = [*config.metrics.allow.get(name, ()), *(value for value, _ in other.most_common(MOST_SHOWN))]
             fixes["metrics"] = {"allow": {name: allowed}}
         if found[UNKNOWN] and name != "model":
-            keys = config.attribution.get(name) or [key.spelled for key in built_in_table().common.labels.get(name, ())][:2]
+            keys = config.attribution.get(name) or _usual_keys(name)
             fixes["attribution"] = {name: ["YOUR.ATTRIBUTE", *keys]}
         if other or found[UNKNOWN]:
             sections.append({
@@ -92,6 +92,12 @@ def _labels(source: LocalSource, config: Config) -> list[Section]:
                 "other_values": len(other), "yaml": as_yaml(fixes) if fixes else None,
             })  # fmt: skip
     return sections
+
+
+def _usual_keys(dimension: str) -> list[str]:
+    """A list in the config replaces the built-in keys, so a suggestion repeats the plainest of them."""
+    keys = (source.spelled for source in built_in_table().common.labels.get(dimension, ()))
+    return [key for key in keys if not key.startswith(("spantally.", "traceloop."))][:2]
 
 
 def _fix(problem: Problem) -> Section | None:

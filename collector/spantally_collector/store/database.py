@@ -18,7 +18,7 @@ FILE_NAME: Final = "spantally.db"
 APPLICATION_ID: Final = int.from_bytes(b"sptl")
 BUSY_SECONDS: Final = 10
 CACHE_KIB: Final = 16 * 1024
-CHECKPOINT_PAGES: Final = 8000
+CHECKPOINT_PAGES: Final = 16_000
 KEYS_PER_QUERY: Final = 512
 DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 

@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack, structs
 
 from spantally.call import NOTHING, Amounts, Call
 from spantally.counters import total
+from spantally.inbox import LARGE_RUN
 from spantally.record import NANOS, Context, Record, View
 from spantally.runs import Change, Link, Run, split_ids
 from spantally.settling import add_to, excess
@@ -19,6 +20,7 @@ from spantally_collector.store.rows import Packer, Row, to_json
 from spantally_collector.store.spend import Spend
 
 HOUR: Final = 3600 * 10**9
+DECODED_RUNS: Final = 2
 FORGET_AT_ONCE: Final = 2000
 ROLLED_UP: Final = (*(name if name != "cost" else "cost_nanos" for name in SUMS), "cost_units")
 
@@ -57,8 +59,14 @@ class Ledger:
         self.database = database
         self.packer = Packer(database)
         self.spend = Spend(database)
+        # The latest large runs, by their row and size. Decoding them is slow, and triples their size in memory.
+        self._decoded: dict[tuple[int, int], list[Record]] = {}
+        database.on_rollback.append(self.forget_decoded)
         # Each is given what was saved, in the same transaction.
         self.listeners: list[Callable[[list[Change]], None]] = []
+
+    def forget_decoded(self) -> None:
+        self._decoded.clear()
 
     def latest(self, keys: Collection[bytes]) -> dict[bytes, Run]:
         found: dict[bytes, Run] = {}
@@ -78,7 +86,7 @@ class Ledger:
         run = Run(key, part, number, seen=seen, ended=ended, closed=bool(closed), due=due, sealed=data is None)
         run.calls = self.packer.unpack(key, calls, labels)
         if data is not None:
-            run.records = RECORDS.decode(data)
+            run.records = self._decoded.pop((number, len(data)), None) or RECORDS.decode(data)
         if state is not None:
             run = structs.replace(run, **structs.asdict(_STATE.decode(state)))
         return run
@@ -133,6 +141,8 @@ class Ledger:
                 records_id = last_records = last_records + 1
                 records.append((records_id, run.row, now, data := encode(run.records)))
                 remembered += len(data)
+                if len(run.records) >= LARGE_RUN and not run.closed:
+                    self._decoded = dict([*self._decoded.items(), ((run.row, len(data)), run.records)][-DECODED_RUNS:])
             runs.append((run.row, run.key, run.part, run.ended, int(run.closed), run.due, records_id, run.seen, *packed))
         many(_SAVE_RUN, runs)
         many("INSERT INTO records VALUES (?, ?, ?, ?)", records)

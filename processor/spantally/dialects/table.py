@@ -53,6 +53,7 @@ class Rule:
         tests = [(NAME, listed(part.name)) for part in both if part.name is not None]
         tests += [(key, listed(patterns)) for part in both for key, patterns in part.attributes.items()]
         self.tests = [(parse_source(key), Patterns(patterns)) for key, patterns in tests]
+        self.needs = (*self.has, *(source.key for source, _ in self.tests))
 
 
 @cache

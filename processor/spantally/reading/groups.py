@@ -29,14 +29,17 @@ class Places:
 
     def __init__(self, keys: Sequence[str]) -> None:
         self.keys = {key: place for place, key in enumerate(keys)}  # of a repeated key, the last counts
+        self._matched: dict[str, int | None] = {}
         self.absent = len(keys)
         self.name = self.absent + 1
         self.failed = self.absent + 2
 
     def of(self, key: str) -> int | None:
         if "*" in key:
-            pattern = _wild[key]
-            return next((place for present, place in self.keys.items() if present in pattern), None)
+            if key not in self._matched:
+                pattern = _wild[key]
+                self._matched[key] = next((place for present, place in self.keys.items() if present in pattern), None)
+            return self._matched[key]
         return self.name if key == NAME else self.keys.get(key) if key else self.absent
 
 

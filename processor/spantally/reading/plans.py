@@ -46,8 +46,7 @@ class Layout:
         self.event_name = places.of(EVENT_NAME)
         self._rules: list[Rule] = []
         for rule in rules:
-            needed = (*rule.has, *(source.key for source, _ in rule.tests))
-            if all(places.of(key) is not None for key in needed) and all(places.of(key) is None for key in rule.lacks):
+            if None not in map(places.of, rule.needs) and all(places.of(key) is None for key in rule.lacks):
                 self._rules.append(rule)
                 if not rule.tests and rule.failed is None:
                     break

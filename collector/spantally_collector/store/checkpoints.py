@@ -1,0 +1,37 @@
+"""Moves the write-ahead log into the database in a thread. Left to SQLite, the loop would wait for the disk."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Final
+
+from spantally_collector.store.database import Database
+
+if TYPE_CHECKING:
+    from spantally_collector.service import Service
+
+CHECKPOINT_SECONDS: Final = 2
+# The log starts afresh only when all of it has been moved. Each pass leaves less, and the loop does what is then left.
+PASSES: Final = 3
+CHECKPOINT: Final = "PRAGMA wal_checkpoint(PASSIVE)"
+
+
+@asynccontextmanager
+async def running(service: "Service") -> AsyncIterator[None]:
+    with ThreadPoolExecutor(1, "checkpoint") as thread:
+        own = thread.submit(Database, service.database.folder, "write").result()
+        written = -1
+
+        async def checkpoint() -> None:
+            nonlocal written
+            if written != (written := service.database.connection.total_changes):
+                for _ in range(PASSES):
+                    await asyncio.wrap_future(thread.submit(lambda: own.execute(CHECKPOINT).fetchall()))
+                service.database.execute(CHECKPOINT).fetchall()
+
+        try:
+            async with service.every(CHECKPOINT_SECONDS, checkpoint):
+                yield
+        finally:
+            thread.submit(own.close)

@@ -1,0 +1,128 @@
+"""Fuzzes our decoders with atheris: `python tests/fuzz/targets.py TARGET FOLDER [libFuzzer's options]`.
+
+Whatever the bytes, a decoder may only refuse them in its documented way, and what it accepts must pass through the accounting.
+"""
+
+import io
+import json
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
+    from spantally import UsageError, read_usage
+    from spantally.annotations.corrector import Corrector, Notes, Sent
+    from spantally.books import Books
+    from spantally.dialects import is_usage_key
+    from spantally.inbox import Inbox
+    from spantally.otlp import MalformedRequest, wire
+    from spantally.otlp.envelopes import count_records
+    from spantally.otlp.requests import RequestReader
+    from spantally.otlp.signals import kind_of
+    from spantally.otlp.token_metrics import TokenTally
+    from spantally.otlp.transcode import to_protobuf
+    from spantally.problems import Problems
+    from spantally.redaction.requests import Redactor
+    from spantally.redaction.texts import Masker
+    from spantally_collector.bills.layouts import Bill, Spelling
+    from spantally_collector.config.load import parse_config
+    from spantally_collector.config.model import Config
+    from spantally_collector.errors import UserError
+    from spantally_collector.otlp_files import exports
+    from spantally_collector.store.database import Database
+    from spantally_collector.store.ledger import RECORDS, Ledger, encode
+
+from support import harness
+
+ROOT = Path(__file__).parents[2]
+SCRATCH = tempfile.TemporaryDirectory()
+PROBLEMS = Problems()
+READER, RULES = RequestReader(Config().reading, PROBLEMS, TokenTally(0)), Config().rules(PROBLEMS)
+DATABASE = Database(Path(SCRATCH.name), "create")
+REDACTOR, CORRECTOR = Redactor(Masker([r"ORDER-\d+"])), Corrector(is_usage_key)
+
+
+class Undo(Exception):
+    pass
+
+
+def request(body, is_json):
+    for signal in ("traces", "logs", "metrics"):
+        try:
+            records = READER.read(signal, body, is_json, 1.8e9).records
+            redacted = REDACTOR.redact(signal, to_protobuf(signal, body) if is_json else body)
+        except MalformedRequest:
+            continue
+        assert not any(cause.name == "unreadable_record" for cause, _, _ in PROBLEMS.drain())
+        inbox = Inbox()
+        inbox.add(RECORDS.decode(encode(records)))
+        with suppress(Undo), DATABASE.transaction():
+            changes = Books(RULES, PROBLEMS, Ledger(DATABASE)).visit(inbox.runs, 0, final=True)
+            raise Undo
+        count_records(redacted)
+        if signal == "traces":
+            runs = [change.run for change in changes]
+            notes = {run.key: Notes(Sent(), run.calls, {view: call for call in run.calls for view in call.views}) for run in runs}
+            wire.Traces(CORRECTOR.correct(redacted, wire.Traces(redacted), notes).body)
+
+
+def file(data):
+    with suppress(MalformedRequest):
+        for export in exports(io.BytesIO(data), 1 << 20):
+            kind_of(export.body)
+
+
+def bill(data):
+    (path := Path(SCRATCH.name) / "bill").write_bytes(data)
+    with suppress(UserError):
+        list(Bill(path, Spelling()).charges())
+
+
+def config(data):
+    with suppress(UserError):
+        parse_config(data.decode(errors="replace"), Path("config"))
+
+
+def usage(data):
+    try:
+        raw = json.loads(data)
+    except (ValueError, RecursionError):
+        return
+    with suppress(UsageError):
+        read_usage(raw).attributes()
+
+
+def small_requests():
+    for case in harness.CASES:
+        requests = harness.load_case(harness.CORPUS / case)[0]
+        singles = [one for one in harness.split(requests) if "token" in (text := json.dumps(one)) and len(text) < 5000]
+        yield from harness.batch(singles[:2], 1)
+
+
+# Each with its seeds.
+TARGETS = {
+    "protobuf": (lambda data: request(data, False), lambda: map(harness.to_protobuf, small_requests())),
+    "json": (lambda data: request(data, True), lambda: (json.dumps(one).encode() for one in small_requests())),
+    "file": (file, lambda: (len(body).to_bytes(4) + body for body in map(harness.to_protobuf, small_requests()))),
+    "bill": (
+        bill,
+        lambda: [*map(Path.read_bytes, ROOT.glob("examples/december/openai-*")), b"date;model;amount\n15.12.2026;o3;2,5"],
+    ),
+    "config": (config, lambda: map(Path.read_bytes, ROOT.glob("config/*.yaml"))),
+    "usage": (
+        usage,
+        lambda: (json.dumps(entry["raw"]).encode() for entry in json.loads((ROOT / "tests/data/raw-usage.json").read_text())),
+    ),
+}
+
+if __name__ == "__main__":
+    target, seeds = TARGETS[sys.argv.pop(1)]
+    for number, seed in enumerate(seeds()):
+        (Path(sys.argv[1]) / f"seed{number}").write_bytes(seed)
+    atheris.Setup(sys.argv, target)
+    atheris.Fuzz()

@@ -1,0 +1,61 @@
+"""Installs outside the checkout, and the deployment files under their own linters."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from support.outside import spantally
+from support.parts import program
+from support.servers import DEPLOY
+
+ROOT = DEPLOY.parent
+
+
+def run(*argv, **options):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("python", ["this", "newest"])
+def test_an_install_runs_the_demo(tmp_path, python, source):
+    newest = program("newest-python")  # also the sign that downloads are wanted
+    run(newest if python == "newest" else sys.executable, "-m", "venv", tmp_path / "venv")
+    programs = tmp_path / "venv" / "bin"
+    if source == "wheel":
+        run(programs / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+    run(programs / "pip", "install", "--no-compile", *(tmp_path.glob("*.whl") if source == "wheel" else [f"git+{ROOT.as_uri()}"]))
+    assert "naive sum" in run(programs / "spantally", "demo", cwd=tmp_path)
+    listing = "from importlib.resources import files; print(*(files('spantally_collector') / 'page/static').iterdir())"
+    assert "index.html" in run(programs / "python", "-c", listing, cwd=tmp_path)
+
+
+def test_the_dockerfile():
+    assert run(program("hadolint"), DEPLOY / "Dockerfile") == ""
+
+
+def test_the_compose_file():
+    assert "ok" in run(program("check-jsonschema"), "--builtin-schema", "vendor.compose-spec", DEPLOY / "compose.yaml")
+
+
+@pytest.mark.parametrize("name", ["statefulset.yaml", "sidecar.yaml"])
+def test_the_kubernetes_manifests(name):
+    assert "ERROR" not in run(program("kubernetes-validate"), "--strict", DEPLOY / "kubernetes" / name)
+
+
+def test_the_systemd_unit(tmp_path):
+    unit = (DEPLOY / "systemd" / "spantally.service").read_text().replace("/opt/spantally", sys.prefix)
+    (tmp_path / "spantally.service").write_text(unit)
+    assert "spantally.service" not in run(program("systemd-analyze"), "verify", tmp_path / "spantally.service")
+
+
+def test_the_configs_in_the_deployment_files(tmp_path):
+    manifests = (document for file in (DEPLOY / "kubernetes").iterdir() for document in yaml.safe_load_all(file.read_text()))
+    configs = [document["data"]["spantally.yaml"] for document in manifests if document["kind"] == "ConfigMap"]
+    for config in (*configs, *((DEPLOY / name).read_text() for name in ("container.yaml", "compose-spantally.yaml"))):
+        (tmp_path / "spantally.yaml").write_text(config)
+        assert "is valid" in spantally("check", cwd=tmp_path, env=os.environ | {"SPANTALLY_READ_TOKEN": "token"}).stdout

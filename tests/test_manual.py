@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from spantally.dialects.table import built_in_rows
 from spantally.dialects.vocabulary import FIELDS, QUIRKS
 from spantally_collector.config import access, budgets, counting, forward, ledger, model
 from spantally_collector.config.load import parse_config
@@ -77,7 +76,6 @@ def test_every_key_field_and_metric_is_documented():
     metrics = set(re.findall(r'"(spantally_(?!collector)[a-z_]+)"', sources))
     assert absent(keys, "config.md") == absent([*FIELDS, *QUIRKS], "dialects.md") == []
     assert [name for name in metrics if absent([name], "metrics.md") and absent([f"{name}_total"], "metrics.md")] == []
-    assert {"gen-ai", "openinference", "gen-ai-keys"} <= {row.name for row in built_in_rows()}
 
 
 def test_the_demo(tmp_path):

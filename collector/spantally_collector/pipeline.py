@@ -4,7 +4,8 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Final
 
@@ -63,11 +64,24 @@ class Pipeline:
         self.books.rules.pricer.load()
         self._load_counters()
         self._shorten_waits()
-        for run in self.ledger.recent(clock() - 2 * GENERATION_SECONDS, RECALL_BYTES):
-            self.books.recall(run)
+        with self._tolerating("the latest runs"):
+            for run in self.ledger.recent(clock() - 2 * GENERATION_SECONDS, RECALL_BYTES):
+                self.books.recall(run)
         # A replay is an ordinary duplicate delivery.
         for (records,) in database.execute("SELECT records FROM journal ORDER BY id"):
-            self.inbox.add(self.erasures.scrub(RECORDS.decode(records)))
+            with self._tolerating("a journal row"):
+                self.inbox.add(self.erasures.scrub(RECORDS.decode(records)))
+
+    @contextmanager
+    def _tolerating(self, what: str) -> Iterator[None]:
+        """No record may stop a restart."""
+        try:
+            yield
+        except sqlite3.Error:
+            raise
+        except Exception:
+            log.exception("At the start, %s could not be read.", what)
+            self._problems.note(RUN_FAILED, detail=what)
 
     def _load_counters(self) -> None:
         stored = [msgspec.json.decode(state, type=Series) for (state,) in self._database.execute("SELECT state FROM series")]
@@ -151,7 +165,7 @@ class Pipeline:
 
     async def catch_up(self) -> None:
         """Brings the ledger up to all that is acknowledged."""
-        await self._visit_all(list(self.inbox.runs))
+        await self._visit_all(key for key in list(self.inbox.runs) if key in self.inbox.runs)
 
     async def catch_up_if_quiet(self) -> None:
         """Under load it is cheaper to wait, since a run that is visited early is visited twice."""
@@ -171,7 +185,7 @@ class Pipeline:
         while batch := self.inbox.peek(waiting, RECORDS_PER_VISIT):
             self._visit(batch)
 
-    async def _visit_all(self, keys: list[bytes], final: bool = False) -> None:
+    async def _visit_all(self, keys: Iterable[bytes], final: bool = False) -> None:
         waiting = iter(keys)
         while batch := self.inbox.peek(
             waiting, RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT

@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 TICK_SECONDS: Final = 0.2
 STATUS_SECONDS: Final = 2
 TIDY_SECONDS: Final = 5
+# How long the loop stands still for a command that is writing, before it tells senders to retry.
+BUSY_MILLISECONDS: Final = 2000
 NEED_RESTART: Final = ("listen", "tls", "data_dir", "forward", "push_metrics")
 # In the order in which they start. They stop in the opposite one.
 PARTS: Final = (checkpoints, replica, forwarder, budgets, page, web)
@@ -50,6 +52,7 @@ class Service:
         self.config, self.database = config, database
         # Waits must not follow the wall clock's jumps, nor go back after a restart.
         self._epoch = max(time.time(), database.get("clock") or 0, _latest_arrival(database)) - time.monotonic()
+        database.execute(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS}")
         self.problems = Problems()
         self.registry = CollectorRegistry(auto_describe=False)
         ProcessCollector(registry=self.registry)

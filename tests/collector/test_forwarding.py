@@ -200,15 +200,14 @@ def test_past_its_cap_the_outbox_drops_the_oldest_and_counting_goes_on(forwardin
         eventually(lambda: "forward_dropped" in service.run("status").stdout)
 
 
-def test_a_refusal_blocks_nothing_and_a_large_request_is_halved(forwarding, backend):
+def test_a_refused_or_large_request_costs_only_the_record_at_fault(forwarding, backend):
     backend.answer = lambda request: (
         400 if b"poison" in (body := gzip.decompress(request.body)) else 413 if len(body) > 5000 else 200
     )
     with forwarding() as service:
-        service.send(span("poison"))
-        eventually(lambda: service.metric("problems_total", cause="forward_refused"))
-        service.send(joined(*(call(f"call{number}", trace=number) for number in range(20))))
-        assert len(backend.wait_for(20)) == 20
+        service.send(joined(span("poison"), *(call(f"call{number}", trace=number) for number in range(20))))
+        assert "poison" not in backend.wait_for(20)
+        assert service.metric("problems_total", cause="forward_refused") == 1
 
 
 def test_with_no_volume_a_stop_settles_and_flushes(forwarding, backend):

@@ -43,7 +43,8 @@ def books(tmp_path_factory):
 def test_a_groups_fields(books):
     (row,) = books.json("report", "--by", "tenant,team", "--where", "tenant=acme")
     expected = {
-        "tenant": "acme", "team": "search", "calls": 4, "failed_calls": 1, "input_tokens": 3_000_000, "fresh_input_tokens": 2_500_000,
+        "tenant": "acme", "team": "search", "calls": 4, "failed_calls": 1, "input_tokens": 3_000_000,
+        "fresh_input_tokens": 2_500_000,
         "cost": "6.875", "currency": "USD", "provenance": "catalog", "estimated": False, "hit_ratio": 0.25, "measured": True,
         "sampled_upstream": True,
     }  # fmt: skip

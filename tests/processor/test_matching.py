@@ -25,18 +25,33 @@ CASES = {
     "one after the other": ([call("a", "r", scope="x"), call("b", "r", start=5)], [100, 100]),
     "other models": ([call("a", "r", scope="x"), call("b", "r", model="gpt-4o-mini")], [100, 100]),
     "other tenants": ([call("a", "r", 100, {"tenant.id": "1"}, scope="x"), call("b", "r", 100, {"tenant.id": "2"})], [100, 100]),
-    "other hosts": ([call("a", scope="x", resource={"host.name": "1"}), call("b", trace="u", resource={"host.name": "2"})], [100, 100]),
+    "other hosts": (
+        [call("a", scope="x", resource={"host.name": "1"}), call("b", trace="u", resource={"host.name": "2"})],
+        [100, 100],
+    ),
     "other services": ([call("a", scope="x"), call("b", trace="u", service="other")], [100, 100]),
     "another trace": ([call("a", "r", scope="x"), call("b", trace="u")], [100]),
-    "a shared id in another service": ([call("a", None, 100, with_id("i"), scope="x"), call("b", None, 100, with_id("i"), trace="u", service="p")], [100]),
+    "a shared id in another service": (
+        [call("a", None, 100, with_id("i"), scope="x"), call("b", None, 100, with_id("i"), trace="u", service="p")],
+        [100],
+    ),
     "a reused id": ([call("a", "r", 100, with_id("i")), call("b", "r", 100, with_id("i"), start=2)], [100, 100]),
-    "a reused id with other input": ([call("a", "r", 100, with_id("i"), scope="x"), call("b", "r", 200, with_id("i"))], [100, 200]),
+    "a reused id with other input": (
+        [call("a", "r", 100, with_id("i"), scope="x"), call("b", "r", 200, with_id("i"))],
+        [100, 200],
+    ),
     "snapshots of one stream": ([call(n, "r", 100, with_id("i"), out=n, end=n) for n in (1, 2, 3)], [100]),
     "one lacks usage": ([call("a", "r", None, scope="x"), call("b", "r")], [100]),
-    "one that lacks usage does not join two": ([call("a", "r", None, scope="x"), call("b", "r"), call("c", "r", 200, scope="y")], [100, 200]),
+    "one that lacks usage does not join two": (
+        [call("a", "r", None, scope="x"), call("b", "r"), call("c", "r", 200, scope="y")],
+        [100, 200],
+    ),
     "a failure below the winner": ([call("a", "r", scope="x", end=5), call("b", "a", None, failed=True)], [0, 100]),
     "a wrapper of one": ([call("a", "r", 90, scope="x", end=5), call("b", "a", 100, start=1)], [100]),
-    "a wrapper of two": ([call("a", "r", 300, scope="x", end=9), call("b", "a", 100, start=1), call("c", "a", 200, start=3)], [100, 200]),
+    "a wrapper of two": (
+        [call("a", "r", 300, scope="x", end=9), call("b", "a", 100, start=1), call("c", "a", 200, start=3)],
+        [100, 200],
+    ),
     "an event that points at its span": ([call("a", "r"), event(usage(100), trace="t", points_at="a")], [100]),
     "an event with no trace": ([call("a", "r"), event(usage(100), time=1.5)], [100]),
     "an aggregate over calls": ([agent("g", None, 300, end=9), call("a", "g")], [100]),
@@ -44,7 +59,7 @@ CASES = {
     "nested aggregates": ([agent("g", None, 300, end=9), agent("h", "g", 300)], [300]),
     "an aggregate beside a call": ([span("r", end=9), agent("g", "r", 300, end=5), call("a", "r")], [100, 300]),
     "an aggregate whose call lost its parent": ([agent("g", None, 300, end=9), call("a", "filtered")], [100]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -14,9 +14,13 @@ TOTALS = json.dumps({"query": "{ projects { edges { node { tokenCountPrompt toke
 def test_phoenix_shows_the_served_tokens(tmp_path):
     port = free_port()
     settings = {
-        "PHOENIX_HOST": "127.0.0.1", "PHOENIX_PORT": str(port), "PHOENIX_GRPC_PORT": str(free_port()), "PHOENIX_WORKING_DIR": str(tmp_path),
-        "PHOENIX_ALLOW_EXTERNAL_RESOURCES": "false", "PHOENIX_TELEMETRY_ENABLED": "false",
-    }  # fmt: skip
+        "PHOENIX_HOST": "127.0.0.1",
+        "PHOENIX_PORT": str(port),
+        "PHOENIX_GRPC_PORT": str(free_port()),
+        "PHOENIX_WORKING_DIR": str(tmp_path),
+        "PHOENIX_ALLOW_EXTERNAL_RESOURCES": "false",
+        "PHOENIX_TELEMETRY_ENABLED": "false",
+    }
     cases = [load_case(folder) for folder in sorted(CORPUS.glob("*stack*"))]
     cases = [(requests, truth) for requests, truth in cases if not any("resourceLogs" in request for request in requests)]
     # Phoenix leaves embeddings out of its totals.

@@ -39,8 +39,8 @@ class Refused(Exception):
     pass
 
 
-class TooLarge(Refused):
-    pass
+class RefusedContent(Refused):
+    """It was too large, or something in it was not valid, so a part of it may be taken."""
 
 
 def headers_of(destination: Destination) -> dict[str, str]:
@@ -98,7 +98,7 @@ async def _over_http(destination: Destination) -> AsyncIterator[Send]:
             if reply.status in RETRYABLE_STATUSES:
                 raise TryAgain(f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After", "")))
             if reply.status // 100 != 2:
-                raise (TooLarge if reply.status == 413 else Refused)(f"HTTP {reply.status}")
+                raise (RefusedContent if reply.status in (400, 413, 422) else Refused)(f"HTTP {reply.status}")
             return _rejected(content)
 
         yield send
@@ -133,7 +133,7 @@ async def _over_grpc(destination: Destination) -> AsyncIterator[Send]:
             code, after = error.code().name, _retry_info(error)
             if code in RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and after is not None):
                 raise TryAgain(f"gRPC {code}", after) from None
-            raise (TooLarge if code == "RESOURCE_EXHAUSTED" else Refused)(f"gRPC {code}") from None
+            raise (RefusedContent if code in ("RESOURCE_EXHAUSTED", "INVALID_ARGUMENT") else Refused)(f"gRPC {code}") from None
 
     async with channel:
         yield send

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Final
 from spantally.otlp.envelopes import count_records, halves
 from spantally.problems import Cause, Problems
 from spantally_collector.compression import pack, unpack
-from spantally_collector.forwarder.clients import Refused, Send, TooLarge, TryAgain
+from spantally_collector.forwarder.clients import Refused, RefusedContent, Send, TryAgain
 from spantally_collector.forwarder.outbox import Outbox
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ LONGEST_ASKED_DELAY: Final = 600
 # Within the 30 seconds that Kubernetes allows by default.
 DRAIN_SECONDS: Final = 15
 FINISH_SECONDS: Final = 1
+# Of one request, so that one bad record does not cost the others, and a backend that refuses all is not flooded.
+MOST_HALVINGS: Final = 64
 
 BACKEND_REFUSED: Final = Cause(
     "forward_refused",
@@ -37,11 +39,13 @@ BACKEND_AWAY: Final = Cause(
 class Courier:
     def __init__(self, send: Send, outbox: Outbox, problems: Problems) -> None:
         self._send, self._outbox, self._problems = send, outbox, problems
+        self._halvings = 0
 
     async def empty(self) -> None:
         """Each try reads the outbox afresh, since its cap or an erasure may have changed it."""
         outbox, delay = self._outbox, FIRST_DELAY
         while parcel := outbox.first():
+            self._halvings = 0
             try:
                 await self._deliver(parcel.signal, parcel.records, parcel.body)
             except TryAgain as error:
@@ -57,7 +61,8 @@ class Courier:
         try:
             rejected, reason = min(records, await self._send(signal, packed)), "partial success"
         except Refused as error:
-            if isinstance(error, TooLarge) and (parts := halves(unpack(packed))):
+            if isinstance(error, RefusedContent) and self._halvings < MOST_HALVINGS and (parts := halves(unpack(packed))):
+                self._halvings += 1
                 for part in parts:
                     await self._deliver(signal, count_records(part), pack(part))
                 return

@@ -71,7 +71,7 @@ class Api:
 
     def _about(self, request: web.Request) -> object:
         config = self._service.config
-        with open_source(config) as source:
+        with open_source(config, warns=False) as source:
             first = source.first_call(0)
         return {
             "dimensions": [*config.dimensions, *DERIVED, *periods.UNITS],
@@ -86,7 +86,7 @@ class Api:
         query, config, top = self._query(request), self._service.config, request.query.get("top")
         if top is not None and not (top.isdecimal() and len(top) < 10):
             raise UserError("top must be a whole number.")
-        with open_source(config) as source:
+        with open_source(config, warns=False) as source:
             rows = totals.build_report(source, query, config.prices).rows(int(top) if top else None)
         if request.query.get("format") != "csv":
             return rows
@@ -107,7 +107,7 @@ class Api:
             found = [(-sum(call.cost for call in calls), explanation.outline(parts, calls)) for parts, calls in matching if calls]
             return [outline for _, outline in sorted(found, key=lambda entry: entry[0])[:MOST_RUNS]]
 
-        with open_source(self._service.config) as source:
+        with open_source(self._service.config, warns=False) as source:
             keys = {
                 "costliest": source.costliest(query.where, query.period, MOST_RUNS),
                 "running": source.running(RUNNING_SEARCHED),
@@ -116,7 +116,7 @@ class Api:
 
     def _run(self, request: web.Request) -> object:
         config, tenant, name = self._service.config, request[TENANT], request.match_info["run"]
-        with open_source(config) as source:
+        with open_source(config, warns=False) as source:
             key = explanation.find_run(source, name, tenant)
             return explanation.explain(source.parts(key), config.rules(Problems()), tenant)
 

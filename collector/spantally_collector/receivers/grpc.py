@@ -45,7 +45,8 @@ def _handler(signal: str, port: Port, intake: Intake) -> Any:
 def _options(limits: Limits) -> list[tuple[str, int]]:
     return [
         ("grpc.so_reuseport", 0),  # or a second service would share the port, and half the requests
-        ("grpc.max_receive_message_length", limits.request_bytes),
+        # gRPC refuses a larger one unseen, so there is room for the intake to refuse and count most.
+        ("grpc.max_receive_message_length", limits.request_bytes * 3 // 2),
         ("grpc.max_connection_idle_ms", round(limits.idle_timeout * 1000)),
         ("grpc.server_handshake_timeout_ms", round(limits.request_timeout * 1000)),
         ("grpc.max_allowed_incoming_connections", limits.connections),

@@ -1,5 +1,7 @@
 """What reports need of a ledger, whether it is this instance's or the fleet's."""
 
+import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Final, NamedTuple, Protocol
@@ -93,7 +95,7 @@ def parse_filters(texts: Sequence[str], config: Config) -> list[Filter]:
 
 
 @contextmanager
-def open_source(config: Config, local: bool = False) -> Iterator[Source]:
+def open_source(config: Config, local: bool = False, warns: bool = True) -> Iterator[Source]:
     """One unchanging view of the ledger: the fleet's, if the config has one."""
     if config.ledger.postgres and not local:
         from spantally_collector.fleet.connection import connected
@@ -106,4 +108,7 @@ def open_source(config: Config, local: bool = False) -> Iterator[Source]:
         from spantally_collector.store.reading import LocalSource
 
         with Database(config.data_dir) as database, database.transaction("DEFERRED"):
+            oldest = database.execute("SELECT arrived FROM journal ORDER BY id LIMIT 1").fetchone()
+            if warns and oldest and oldest[0] < time.time() - 3 * config.runs.grace - 1:
+                print("Some stored records are not in the ledger yet. If the service is not running, start it.", file=sys.stderr)
             yield LocalSource(database)

@@ -86,7 +86,7 @@ class Ledger:
         run = Run(key, part, number, seen=seen, ended=ended, closed=bool(closed), due=due, sealed=data is None)
         run.calls = self.packer.unpack(key, calls, labels)
         if data is not None:
-            run.records = self._decoded.pop((number, len(data)), None) or RECORDS.decode(data)
+            run.records = self._decoded.pop((number, len(data)), []) or RECORDS.decode(data)
         if state is not None:
             run = structs.replace(run, **structs.asdict(_STATE.decode(state)))
         return run

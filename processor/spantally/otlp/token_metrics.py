@@ -1,6 +1,7 @@
 """Adds up the output tokens in senders' own metrics. They are never counted, but show who sends us fewer calls than it makes."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -8,11 +9,13 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_D
 
 from spantally.call import UNKNOWN
 from spantally.otlp import MalformedRequest
+from spantally.otlp.envelopes import Request
 from spantally.reading.values import as_text
 from spantally.usage import MOST_TOKENS
 
 # Output is compared, since emitters differ on whether input includes the cache.
 OUTPUT = ("output", "completion")
+OUTPUT_COUNTER = "inference.usage.output_tokens"
 TYPE_KEYS = ("gen_ai.token.type", "type", "token_type")
 MOST_STREAMS = 50_000
 MOST_SOURCES = 1000
@@ -27,14 +30,19 @@ class TokenTally:
 
     def add(self, body: bytes) -> None:
         try:
-            request = MetricsData.FromString(body)
+            Request.FromString(body)
         except DecodeError:
             raise MalformedRequest("the body is not an OTLP export request in protobuf") from None
+        # A string of invalid UTF-8 costs only this comparison. The request is still forwarded.
+        with suppress(DecodeError):
+            self._add(MetricsData.FromString(body))
+
+    def _add(self, request: MetricsData) -> None:
         for resource in request.resource_metrics:
             names = [pair.value.string_value for pair in resource.resource.attributes if pair.key == "service.name"]
             for scope in resource.scope_metrics:
                 for metric in scope.metrics:
-                    if metric.name.endswith(("token.usage", "token_usage")):
+                    if metric.name.endswith(("token.usage", "token_usage", OUTPUT_COUNTER)):
                         source = as_text(names[0] if names else UNKNOWN), as_text(f"{scope.scope.name}:{metric.name}")
                         if source in self._outputs or len(self._outputs) < MOST_SOURCES:
                             self._outputs[source] += self._growth(metric, hash((source, resource.resource.SerializeToString())))
@@ -47,7 +55,7 @@ class TokenTally:
         for point in data.data_points:
             value = point.as_int or point.as_double if kind == "sum" else point.sum
             is_output = any(pair.key in TYPE_KEYS and pair.value.string_value in OUTPUT for pair in point.attributes)
-            if not is_output or not 0 <= value < MOST_TOKENS * 1000:
+            if not (is_output or metric.name.endswith(OUTPUT_COUNTER)) or not 0 <= value < MOST_TOKENS * 1000:
                 continue
             before = 0.0
             if data.aggregation_temporality != AGGREGATION_TEMPORALITY_DELTA:

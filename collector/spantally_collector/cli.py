@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -33,6 +34,8 @@ def main() -> None:
     )
     for name in COMMANDS:
         app.command(name.rstrip("_"))(import_module(f"spantally_collector.commands.{name}").command)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not stop a report
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="spantally")
     except UserError as error:

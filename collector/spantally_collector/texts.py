@@ -1,12 +1,9 @@
 """Reads the text files that people write or save."""
 
+import json
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from spantally_collector.errors import UserError
-
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path, largest_bytes: int) -> str:
@@ -17,7 +14,7 @@ def read_text(path: Path, largest_bytes: int) -> str:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > largest_bytes:
         raise UserError(f"{path} is larger than the limit of {largest_bytes >> 20} MiB.")
-    found = from_bytes(data, cp_isolation=ENCODINGS, threshold=1).best()
-    if found is None:
-        raise UserError(f"{path} is not a text file. Save it as UTF-8.")
-    return str(found)
+    try:
+        return data.decode(json.detect_encoding(data))  # UTF-8, or UTF-16 as Windows saves it
+    except UnicodeError:
+        raise UserError(f"{path} is not in UTF-8. Save it as UTF-8; in Excel, that is `CSV UTF-8`.") from None

@@ -85,6 +85,11 @@ def test_the_tolerance_sets_the_exit_status(reconcile):
     assert reconcile(openai_costs(2.6), options=["--tolerance", 5])["within_tolerance"]
 
 
+def test_a_row_without_its_figure_is_not_dropped_silently(reconcile):
+    result = reconcile("date,model,amount\n2026-12-15,gpt-4o,2.50\n2026-12-15,o3,n/a", options=["--where", "provider=openai"])
+    assert "have no figure, and were left out: 1" in result["notes"][0]
+
+
 def bucket(result):
     return {"data": [{"starting_at": "2026-12-15T00:00:00Z", "ending_at": "2026-12-16T00:00:00Z", "results": [result]}]}
 

@@ -214,6 +214,13 @@ def test_a_config_as_people_save_it(tmp_path):
     assert "tenant 5," in output and "At most" in output
 
 
+def test_accents_are_read_as_they_are_or_the_encoding_is_named(tmp_path):
+    text = "Teë Tälé-Viçnönö: 1"
+    for encoding, message in (("utf-8", "Teë Tälé-Viçnönö: unknown key"), ("cp1252", "Save it as UTF-8")):
+        (tmp_path / "spantally.yaml").write_bytes(text.encode(encoding))
+        assert message in spantally("check", cwd=tmp_path, status=2).stderr
+
+
 @pytest.mark.parametrize("example", sorted((Path(__file__).parents[2] / "config").glob("*.yaml")), ids=lambda path: path.name)
 def test_the_example_configs_are_valid(example, monkeypatch):
     for name in ("SEND_TOKEN", "SCRAPE_TOKEN", "READ_TOKEN", "ACME_TOKEN", "BACKEND_AUTHORIZATION", "SLACK_WEBHOOK_URL"):

@@ -93,5 +93,5 @@ def _flat(node: dict[str, Any], prefix: str = "") -> dict[str, str]:
         if isinstance(value, dict):
             cells |= _flat(value, prefix + key)
         else:
-            cells[plain_name(prefix + key)] = "" if value is None else str(value)
+            cells[plain_name(prefix + key)] = "" if value is None else str(value).strip()
     return cells

@@ -90,9 +90,10 @@ class _Reconciler:
         """The bills decide what can be compared: which days, and whether by day, model and account."""
         days: set[date | None] = set()
         accounts: dict[str, set[str]] = defaultdict(set)
-        self._has_models, self._has_costs = True, False
+        self._has_models, self._has_costs, blanks = True, False, 0
         for charge in self._charges():
             days.add(charge.day)
+            blanks += charge.model is not None and charge.cost is None and charge.tokens is None
             self._has_costs |= charge.cost is not None
             self._has_models &= charge.model is not None or not (charge.cost or charge.tokens)
             for column, value in charge.accounts.items():
@@ -106,6 +107,10 @@ class _Reconciler:
         shared = [column for column in accounts if all(column in bill.account_columns for bill in self._bills)]
         self._column = next((column for column in shared if accounts[column] & ours), None)
         self._accounts = accounts.get(self._column or "", set())
+        if blanks:
+            self.result.notes.append(f"Rows of the bill that name a model and have no figure, and were left out: {blanks:,}.")
+        if not self._has_models:
+            self.result.notes.append("Some rows of the bill name no model, so all models were compared together.")
         if accounts and not self._column:
             self.result.notes.append("No call has an `account` that the bill names, so all accounts were compared together.")
         if any(bill.file.has_more for bill in self._bills):

@@ -70,6 +70,7 @@ def command(
         )
     elif format is Format.csv:
         formats.write_csv(COLUMNS, rows, sys.stdout)
+        sys.stderr.writelines(f"{formats.printable(note)}\n" for note in result.notes)
     else:
         cells = ([formats.money(value) if isinstance(value, formats.Amount) else value for value in row.values()] for row in rows)
         print(formats.table([name.replace("_", " ") for name in COLUMNS], cells), end="\n\n")

@@ -128,6 +128,8 @@ def _describe(mistake: Any) -> tuple[Place, str]:
         return place, f"unknown key. {suggest(str(place[-1]), _keys_at(Config, place[:-1]))}"
     if kind in ("model_type", "dataclass_type", "dict_type"):
         return place, "this should be a set of keys and values"
+    if kind.startswith("date"):
+        return place, "a date is written year first, as 2027-01-31"
     if kind in ("list_type", "tuple_type"):
         return place, "this should be a list, such as [first, second]"
     return place, MISSING if kind == "missing" else mistake["msg"].removeprefix("Value error, ").replace(

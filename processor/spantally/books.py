@@ -76,9 +76,10 @@ class Books:
                 opened[tag] = Resolution(run, [], self.rules)
             return opened.get(tag)
 
-        if suspects:
+        linked = [home for home in visited.values() if home.run.links and home.fresh]
+        if suspects or linked:
             pairing = Pairing(self._sightings, open_run, self.rules.pricer)
-            pairing.pair(suspects)
+            pairing.pair(suspects, linked)
             visited |= pairing.touched
         for home in [home for home in visited.values() if home.has_running_totals]:
             for record in home.aggregates:
@@ -94,14 +95,15 @@ class Books:
         return changes
 
     def _sight(self, home: Resolution, suspects: list[Node]) -> None:
-        fresh, add, tag = home.fresh.keys(), self._sightings.add, home.tag
+        """A new record can also change calls that it is no view of, by taking their partner or giving them a tenant."""
+        if not home.fresh:
+            return
+        sightings, tag = self._sightings, home.tag
+        known = {call.views: call.labels for call in home.before}
         for draft in home.drafts:
-            if not fresh.isdisjoint(draft.ids) and add(tag, draft) and self._sightings.near(tag, draft):
+            is_new = not known or known.get(draft.ids) != draft.labels or draft.ids[0] in home.fresh
+            if is_new and sightings.add(tag, draft) and sightings.near(tag, draft):
                 suspects.append(Node(home, draft))
-        if fresh:
-            for link in home.run.links:
-                if linked := home.draft_with(link.anchor):
-                    suspects.append(Node(home, linked))
 
     def _conclude(self, home: Resolution, now: float, final: bool) -> Change:
         run, timer = home.run, self._timer

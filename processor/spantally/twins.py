@@ -5,16 +5,17 @@ arrival does not matter. The verdicts are stored with the runs as links.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from typing import Final, NamedTuple
 
 from spantally import likeness
 from spantally.drafts import Draft, view_of
-from spantally.likeness import differ, distance, equal_counts, same_outcome
+from spantally.likeness import differ, distance, equal_counts
 from spantally.prices import Pricer
-from spantally.record import EVENT, UNTRACED, Labels, Record
+from spantally.record import EVENT, UNTRACED, Record
 from spantally.resolving import Resolution
 from spantally.runs import Guest, Link
-from spantally.sightings import BARE_REACH, Sightings
+from spantally.sightings import BARE_REACH, COUNTS_REACH, Sightings
 
 MOST_RIVALS: Final = 128
 REASONS: Final = (likeness.SHARED_ID, likeness.CONCURRENT, likeness.LACKS_USAGE, likeness.SAME_RUN_ID)
@@ -42,7 +43,16 @@ class Pairing:
         self._links: dict[bytes, dict[bytes, Link]] = {}
         self.touched: dict[bytes, Resolution] = {}
 
-    def pair(self, suspects: Iterable[Node]) -> None:
+    def pair(self, suspects: list[Node], linked: Iterable[Resolution]) -> None:
+        """`linked` are runs whose earlier verdicts need weighing again, since they have new records."""
+        for home in linked:
+            for link in home.run.links:
+                if draft := home.draft_with(link.anchor):
+                    suspects.append(Node(home, draft))
+                else:  # it has turned out to be an aggregate
+                    self._links_of(home).pop(link.anchor)
+                    self.touched[home.tag] = home
+                    suspects += filter(None, (self._node(*partner) for partner in link.partners))
         for node in suspects:
             if node.name not in self._done:
                 self._decide(*self._rivals(node))
@@ -66,8 +76,11 @@ class Pairing:
     def _rivals(self, first: Node) -> tuple[dict[Name, Node], list[tuple[int, int, Name, Name]]]:
         nodes, met, queue, pairs = {first.name: first}, {first.name}, [first], set()
         for node in queue:
-            partners = [self._node(*partner) for link in self._own_links(node) for partner in link.partners]
-            if None in partners:  # what is forgotten cannot be weighed again, so the verdict stands
+            names = [partner for link in self._own_links(node) for partner in link.partners]
+            partners = [self._node(*name) for name in names]
+            if not all(
+                self._open_run(tag) for tag, _ in names
+            ):  # what is forgotten cannot be weighed again, so the verdict stands
                 del nodes[node.name]
                 continue
             for other, is_partner in (*((other, True) for other in partners), *self._candidates(node)):
@@ -89,36 +102,41 @@ class Pairing:
                 yield other, False
 
     def _rank(self, one: Draft, other: Draft) -> tuple[int, int] | None:
-        """The first rule that makes two calls one, and how far apart they are."""
-        ranks = [
-            (REASONS.index(reason), distance(first, second))
-            for first in one.views
-            for second in other.views
-            if (reason := self._reason(first, one.labels, second, other.labels))
-            and (reason != likeness.LACKS_USAGE or not (one.usage and other.usage))
-        ]
-        return min(ranks, default=None)
+        """The first rule that makes two calls one, and how far apart they are.
 
-    def _reason(self, one: Record, labels: Labels, other: Record, other_labels: Labels) -> str | None:
+        Counts and ends are those of the merged calls, as in the sightings, so that a pair is found whichever came first.
+        """
+        labels, other_labels, pricer = one.labels, other.labels, self._pricer
         if differ(labels.get("tenant"), other_labels.get("tenant")):
             return None
-        if likeness.share_id(one, other):
-            return likeness.SHARED_ID
-        first, second = view_of(one), view_of(other)
-        if likeness.concurrent(one, labels, other, other_labels, self._pricer) and not differ(
-            first.route.server, second.route.server
-        ):
-            if equal_counts(first.usage, second.usage):
+        gap, are_equal = abs(one.end - other.end), equal_counts(one.usage, other.usage)
+        # With no counts to compare and no trace in common, a busy service needs closer agreement.
+        may_lack_usage = (
+            not (one.usage and other.usage)
+            and gap <= BARE_REACH
+            and one.failed == other.failed
+            and not any(differ(labels.get(name), other_labels.get(name)) for name in ("session", "user"))
+        )
+
+        def concurrent(first: Record, second: Record) -> bool:
+            is_elsewhere = differ(view_of(first).route.server, view_of(second).route.server)
+            return not is_elsewhere and likeness.concurrent(first, labels, second, other_labels, pricer)
+
+        def reason(first: Record, second: Record) -> str | None:
+            if gap <= likeness.ID_REACH and likeness.share_id(first, second):
+                return likeness.SHARED_ID
+            if are_equal and gap <= COUNTS_REACH and concurrent(first, second):
                 return likeness.CONCURRENT
-            # With no counts to compare and no trace in common, a busy service needs closer agreement.
-            if (
-                not (first.usage and second.usage)
-                and same_outcome(one, other)
-                and distance(one, other) <= BARE_REACH
-                and not any(differ(labels.get(name), other_labels.get(name)) for name in ("session", "user"))
-            ):
+            if may_lack_usage and distance(first, second) <= BARE_REACH and concurrent(first, second):
                 return likeness.LACKS_USAGE
-        return likeness.SAME_RUN_ID if likeness.same_declared_run(one, labels, other, other_labels, self._pricer) else None
+            return (
+                likeness.SAME_RUN_ID
+                if are_equal and likeness.same_declared_run(first, labels, second, other_labels, pricer)
+                else None
+            )
+
+        pairs = product(one.views, other.views)
+        return min(((REASONS.index(found), distance(*pair)) for pair in pairs if (found := reason(*pair))), default=None)
 
     def _decide(self, nodes: dict[Name, Node], pairs: list[tuple[int, int, Name, Name]]) -> None:
         groups = {name: [node] for name, node in nodes.items()}

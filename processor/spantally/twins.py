@@ -78,9 +78,8 @@ class Pairing:
         for node in queue:
             names = [partner for link in self._own_links(node) for partner in link.partners]
             partners = [self._node(*name) for name in names]
-            if not all(
-                self._open_run(tag) for tag, _ in names
-            ):  # what is forgotten cannot be weighed again, so the verdict stands
+            # What is forgotten cannot be weighed again, so its verdict stands.
+            if not all(self._open_run(tag) for tag, _ in names):
                 del nodes[node.name]
                 continue
             for other, is_partner in (*((other, True) for other in partners), *self._candidates(node)):

@@ -77,6 +77,15 @@ def test_late_calls_in_another_run_retract_their_aggregate(inside):
     assert [call.emitters for call in inside.calls()] == ["sdk:gen_ai.client.inference.operation.details"]
 
 
+def test_a_twin_is_let_go_when_its_partner_turns_out_to_wrap_other_calls(inside):
+    inside.send(ROOT, call("wrapper", "root", 300, scope="x", end=9), call("twin", None, 300, trace="u", scope="y", end=9)).wait(
+        11
+    )
+    assert inside.ledger()["input"] == 300
+    inside.send(call("a", "wrapper", 10, start=1), call("b", "wrapper", 20, start=3)).settle()
+    assert sorted(call.usage.input for call in inside.calls()) == [10, 20, 300]
+
+
 def test_a_late_cost_in_another_currency_is_not_added_to_dollars(inside):
     dollars = inside.send(ROOT, call("a", "root")).settle().counted(currency="USD")["cost"]
     inside.send(call("b", "a", 100, {"gen_ai.usage.cost.amount": 2.0, "gen_ai.usage.cost.currency": "EUR"}, scope="x")).settle()

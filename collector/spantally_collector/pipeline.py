@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 # Requests wait for a visit, but each has a cost of its own. So they are short only while someone is asking for budgets.
 RECORDS_PER_VISIT: Final = 2000
-RECORDS_PER_SHORT_VISIT: Final = 400
+RECORDS_PER_SHORT_VISIT: Final = 200
 # A request needs several turns of the loop, and should get them all between two visits.
 PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
@@ -163,14 +163,14 @@ class Pipeline:
                 self._database.execute(f"DELETE FROM journal WHERE id < coalesce(({needed}), 1 << 62)", (self.inbox.oldest,))
             self.inbox.has_shrunk = False
 
-    async def catch_up(self) -> None:
-        """Brings the ledger up to all that is acknowledged."""
-        await self._visit_all(key for key in list(self.inbox.runs) if key in self.inbox.runs)
+    async def catch_up(self, keys: Iterable[bytes]) -> None:
+        """Brings these runs up to all that is acknowledged."""
+        await self._visit_all(key for key in list(keys) if key in self.inbox.runs)
 
     async def catch_up_if_quiet(self) -> None:
         """Under load it is cheaper to wait, since a run that is visited early is visited twice."""
         if self.inbox.size <= QUIET_RECORDS:
-            await self._visit_all([key for key in self.inbox.runs if self.inbox.is_behind(key, 0)])
+            await self.catch_up(key for key in self.inbox.runs if self.inbox.is_behind(key, 0))
 
     async def finish(self) -> None:
         """With no disk to come back to, every call settles now."""
@@ -187,9 +187,8 @@ class Pipeline:
 
     async def _visit_all(self, keys: Iterable[bytes], final: bool = False) -> None:
         waiting = iter(keys)
-        while batch := self.inbox.peek(
-            waiting, RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
-        ):
+        size = RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
+        while batch := self.inbox.peek(waiting, size):
             self._visit(batch, final)
             await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
 

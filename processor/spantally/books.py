@@ -129,7 +129,7 @@ class Books:
             else:
                 run.due = closes_at
         drafts = self._with_twins(home) if run.links else home.drafts
-        if home.aggregates and not run.part:  # what an aggregate sums may lie in an earlier part
+        if home.aggregates:
             extra = self._uncovered(home, drafts)
             if run.closed:
                 drafts = drafts + extra
@@ -201,13 +201,12 @@ class Books:
         return [host(draft, link, self.rules) if link else draft for draft, link in found if link is None or link.guests]
 
     def _uncovered(self, home: Resolution, drafts: list[Draft]) -> list[Draft]:
-        totals = (
-            [self._growth(record, home) if view_of(record).running else record for record in home.aggregates]
-            if home.has_running_totals
-            else home.aggregates
-        )
+        run, totals = home.run, home.aggregates
+        if run.part:  # what an aggregate sums may lie in an earlier part
+            totals = [record for record in totals if record.start > run.earlier_until]
+        if home.has_running_totals:
+            totals = [self._growth(record, home) if view_of(record).running else record for record in totals]
         # A call that belongs to another run still lies below this run's aggregates.
-        run = home.run
         left = aggregates.uncovered(totals, drafts + home.drafts if run.links else drafts, home.ancestry, self._is_priced)
         for draft in left:
             # An aggregate that only prices its own calls adds nothing that calls elsewhere could have.
@@ -216,9 +215,8 @@ class Books:
         return [draft for draft in left if draft.ids[0] not in run.accounted] if run.accounted else left
 
     def _growth(self, record: Record, home: Resolution) -> Record:
-        return replace(
-            record, view=aggregates.growth(view_of(record), self.shelf.total_before(_session(record, home), record.end))
-        )
+        before = self.shelf.total_before(_session(record, home), record.end)
+        return replace(record, view=aggregates.growth(view_of(record), before))
 
     def _is_priced(self, draft: Draft) -> bool:
         quote = self.rules.pricer.quote
@@ -254,6 +252,5 @@ def _session(record: Record, home: Resolution) -> bytes:
     """Names the series of running totals that an aggregate belongs to."""
     labels = home.ancestry.labels([record])
     scope = labels.get("session") or record.origin.process
-    return blake2b(
-        ascii((view_of(record).emitter, labels.get("tenant"), scope, labels.get("agent"))).encode(), digest_size=16
-    ).digest()
+    name = (view_of(record).emitter, labels.get("tenant"), scope, labels.get("agent"))
+    return blake2b(ascii(name).encode(), digest_size=16).digest()

@@ -21,6 +21,7 @@ class Inbox:
     def __init__(self) -> None:
         self.runs: dict[bytes, list[Record]] = {}  # in order of their oldest records
         self.size = 0
+        self.latest = 0.0  # when the newest record arrived
         self.has_shrunk = False
         self._large: dict[bytes, int] = {}
 
@@ -32,6 +33,7 @@ class Inbox:
             else:
                 known.append(record)
         self.size += len(records)
+        self.latest = records[-1].arrived if records else self.latest
 
     def due(self, now: float, grace: float) -> list[bytes]:
         keys, surplus = [], self.size - MOST_RECORDS
@@ -74,6 +76,14 @@ class Inbox:
     def is_behind(self, key: bytes, arrived: float) -> bool:
         """Whether the ledger lacks some of a run's records. Of a large run, only those up to `arrived` are worth a visit."""
         return key in self.runs and (key not in self._large or self.runs[key][0].arrived <= arrived)
+
+    def bearing_on(self, dimension: str, value: str, since: float) -> list[bytes]:
+        """The runs whose records from `since` on could add spend to a value. One that names another value cannot."""
+        return [
+            key
+            for key, records in self.runs.items()
+            if records[-1].arrived >= since and any(record.labels.get(dimension, value) == value for record in records)
+        ]
 
     def note_size(self, key: bytes, records: int) -> None:
         if len(self._large) >= MOST_LARGE_RUNS:

@@ -45,6 +45,7 @@ class Run(Struct, gc=False):
     links: list[Link] = []
     seen: bytes = b""  # the ids of its views and aggregates, joined; they outlive the records, to recognise a replay
     earlier: frozenset[bytes] = frozenset()  # the same of earlier parts
+    earlier_until: int = 0  # when their last call was answered
     ended: str | None = None  # its root's outcome, `ok` or `error`, once the root has arrived
     closed: bool = False  # its root's grace or a longer wait is over
     undecided: tuple[bytes, ...] = ()  # aggregates that will count if no call turns up before it closes
@@ -61,7 +62,13 @@ class Run(Struct, gc=False):
         return self.key + self.part.to_bytes(4) if self.part else self.key
 
     def next_part(self) -> "Run":
-        return Run(self.key, self.part + 1, earlier=self.earlier | split_ids(self.seen))
+        run = Run(self.key, self.part + 1)
+        run.follow(self)
+        return run
+
+    def follow(self, before: "Run") -> None:
+        self.earlier = before.earlier | split_ids(before.seen)
+        self.earlier_until = max([before.earlier_until, *(call.at for call in before.calls)])
 
 
 def split_ids(joined: bytes) -> frozenset[bytes]:

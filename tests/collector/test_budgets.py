@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support.outside import Listener, Service, eventually
-from support.telemetry import NOON, agent, call, joined, span_id, tool, trace_id
+from support.telemetry import NOON, agent, call, joined, span, span_id, tool, trace_id
 
 EUROS = {"gen_ai.usage.cost.amount": 1.5, "gen_ai.usage.cost.currency": "EUR"}
 
@@ -63,6 +63,17 @@ def test_a_session_and_a_dimension_include_what_came_before_the_first_question(t
             assert totals == [705 + more, 700 + more, 700 + more, 0]
             service.crash_and_restart()
             service.send(now("new", "acme", 20, **session))
+
+
+def test_a_value_gets_the_calls_that_inherit_it_as_soon_as_they_are_acknowledged(tmp_path):
+    start = time.time() - NOON
+    steps = [(call("a", "root", 5, out=0, start=start), 0), (span("root", None, {"tenant.id": "acme"}), 5)]
+    steps += [(now("other", "globex", 900), 5), (call("b", "root", 20, out=0, start=start), 25)]
+    with Service(tmp_path, runs={"grace": "1h"}) as service:
+        for request, tokens in steps:
+            service.send(request)
+            assert service.api("budget?tenant=acme")["tenant_day_cumulative_tokens"] == tokens
+        assert service.api("budget?tenant=globex")["tenant_day_cumulative_tokens"] == 900
 
 
 def test_days_are_in_the_configured_time_zone(tmp_path):

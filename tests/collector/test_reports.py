@@ -191,6 +191,7 @@ def test_the_yaml_that_status_suggests_fixes_what_it_names(tmp_path):
             ":4: prices.cards[0].discount: unknown key. Did you mean `discount_percent`?",
         ),
         ("dialects:\n  - {name: a, like: genai, when: {scope: x}}", ":2: dialects[0]: 'genai' is not a dialect"),
+        ("prices:\n  list_file: absent.json", ":2: prices.list_file: cannot read the price list"),
         ("data_dir: a\ndata_dir: b", ":2: data_dir: this key is given twice"),
         ("forward: {}", ":1: forward.endpoint: this key is needed"),
         ("forward: {endpoint: 'http://localhost:4318'}", "spantally's own address"),

@@ -146,6 +146,7 @@ def test_a_run_past_the_limit_goes_on_in_parts(inside, monkeypatch):
         inside.send(*(call(number, "root", 1, ACME, start=2 * number) for number in range(start, start + 8))).wait(11)
     inside.send(agent("root", None, 32, end=99)).settle()
     assert inside.counted()["input"] == inside.ledger()["input"] == 32
+    assert inside.send(agent("remote", "root", 500, start=90)).settle().counted()["input"] == 532
 
 
 def test_retention_drops_calls_and_keeps_totals(tmp_path):

@@ -63,9 +63,8 @@ class BillFile:
                 raise UserError(
                     f"{self.path}, line {reader.line_num}: more cells than columns. Quote those with a {delimiter!r}."
                 )
-            if (
-                any(map(str.strip, cells)) and plain_name(cells[0] + cells[-1]) != names[0] + names[-1]
-            ):  # joined files repeat the header
+            is_header_again = bool(cells) and plain_name(cells[0] + cells[-1]) == names[0] + names[-1]  # in joined files
+            if any(map(str.strip, cells)) and not is_header_again:
                 yield f"line {reader.line_num}", dict.fromkeys(names, "") | dict(zip(names, map(str.strip, cells), strict=False))
 
     def _pages(self) -> Iterator[Any]:

@@ -40,7 +40,7 @@ class BudgetApi:
         try:
             if asked:
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    await self._totals.ready(list(asked))
+                    await self._totals.ready(asked)
             return web.json_response(self._answer(ids, asked, request[TENANT]))
         except TimeoutError:
             return failure(503, "The totals of this dimension are still being read from the ledger. List it under budgets.track.")

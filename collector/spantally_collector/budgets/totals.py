@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from spantally.budget_keys import Spent
 from spantally.call import Call
+from spantally.memo import Memo
 from spantally.prices import to_nanos
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.model import Config
@@ -36,6 +37,7 @@ class RunningTotals:
         self._ledger = service.pipeline.ledger
         self.spend = self._ledger.spend
         self._wanted: set[str] = set()
+        self._caught_up_to = Memo[tuple[str, str], float](lambda _: 0)
         self.on_caught_up: Callable[[], None] = lambda: None
         self._follow(service.config)
         service.on_reload.append(self._follow)
@@ -54,14 +56,18 @@ class RunningTotals:
             self._is_behind = is_behind
             await asyncio.sleep(0)
 
-    async def ready(self, dimensions: list[str]) -> None:
-        """Starts to track them if need be, and brings the totals up to all that is acknowledged."""
+    async def ready(self, dimensions: dict[str, str]) -> None:
+        """Starts to track them if need be, and brings the totals of their values up to all that is acknowledged."""
         if not self._wanted.issuperset(dimensions):
             self._wanted.update(dimensions)
             self._is_behind = True
         if self._is_behind and not (all(map(self.spend.is_ready, dimensions)) and self.spend.state()["zone"] == str(self.zone)):
             await self.catch_up()
-        await self._service.pipeline.catch_up()
+        pipeline = self._service.pipeline
+        for name, value in dimensions.items():
+            latest = pipeline.inbox.latest
+            await pipeline.catch_up(pipeline.inbox.bearing_on(name, value, self._caught_up_to[name, value]))
+            self._caught_up_to[name, value] = latest
 
     def period(self, unit: str | None) -> str:
         return around(time.time_ns(), unit, self.zone)[0] if unit else ALL_TIME

@@ -10,7 +10,6 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from spantally.problems import Problems
 from spantally_collector.config.model import Config, Place
 from spantally_collector.config.section import suggest
 from spantally_collector.errors import UserError
@@ -57,7 +56,7 @@ def parse_config(text: str, path: Path) -> Config:
 
 
 def check_config(config: Config) -> None:
-    """Tries what only the service would: the tokens, the certificates and the price list."""
+    """Tries what only the service would: the secrets in the environment, and the certificates."""
     from spantally_collector.access import Gate
     from spantally_collector.budgets.webhook import webhook_url
     from spantally_collector.forwarder.clients import client_context, headers_of
@@ -70,10 +69,6 @@ def check_config(config: Config) -> None:
     webhook_url(config.budgets)
     if config.tls:
         tls_context(config.tls, "h2")
-    try:
-        config.rules(Problems()).pricer.load()
-    except (ValueError, OSError) as error:
-        raise UserError(f"prices: {error}") from None
 
 
 class _Reader:
@@ -132,9 +127,9 @@ def _describe(mistake: Any) -> tuple[Place, str]:
         return place, "a date is written year first, as 2027-01-31"
     if kind in ("list_type", "tuple_type"):
         return place, "this should be a list, such as [first, second]"
-    return place, MISSING if kind == "missing" else mistake["msg"].removeprefix("Value error, ").replace(
-        "Input should", "this should"
-    )
+    if kind == "missing":
+        return place, MISSING
+    return place, mistake["msg"].removeprefix("Value error, ").replace("Input should", "this should")
 
 
 def _alternatives(kind: Any) -> Iterator[Any]:

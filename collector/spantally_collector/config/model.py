@@ -97,6 +97,11 @@ class Config(Section):
 
         if self.forward and self.forward.is_at(self.listen.grpc, self.listen.http):
             found.append((("forward", "endpoint"), "this is spantally's own address: give the trace backend's"))
+        if self.prices.list_file:
+            try:
+                Pricer(self.prices, Problems())
+            except ValueError as error:
+                found.append((("prices", "list_file"), str(error)))
         for name, keys in self.attribution.items():
             for index, key in enumerate(keys):
                 try:

@@ -83,7 +83,7 @@ async def show(folder: Path, listen: Listen, keeps_serving: bool) -> None:
         print("Sending a week of agent runs through the OpenTelemetry SDK...\n", flush=True)
         workload = Workload(f"http://{service.addresses['http']}")
         await asyncio.to_thread(workload.week)
-        await service.pipeline.catch_up()
+        await service.pipeline.catch_up(service.pipeline.inbox.runs)
         run = _print_findings(config, workload)
         if not keeps_serving:
             print("Next: `spantally demo --serve` keeps this data up, with its page. `spantally serve` counts your own agents.")

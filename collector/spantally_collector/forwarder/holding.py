@@ -120,11 +120,8 @@ class Holding:
                 break
             batch.append(number)
             size += length
-        return (
-            self._database.execute("SELECT id, signal, body FROM held WHERE id <= ? ORDER BY id", batch[-1:]).fetchall()
-            if batch
-            else []
-        )
+        query = "SELECT id, signal, body FROM held WHERE id <= ? ORDER BY id"
+        return self._database.execute(query, batch[-1:]).fetchall() if batch else []
 
     def _pass_on(self, bodies: dict[str, bytes], last: int, before: float) -> None:
         traces, now = bodies.pop("traces", b""), self._service.clock()

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from spantally_collector.service import Service
 
 CHECKPOINT_SECONDS: Final = 2
-# The log starts afresh only when all of it has been moved. Each pass leaves less, and the loop does what is then left.
-PASSES: Final = 3
+# The log starts afresh only after a pass during which nothing was written. Each pass is shorter than the one before.
+MOST_PASSES: Final = 10
 CHECKPOINT: Final = "PRAGMA wal_checkpoint(PASSIVE)"
 
 
@@ -25,10 +25,10 @@ async def running(service: "Service") -> AsyncIterator[None]:
 
         async def checkpoint() -> None:
             nonlocal written
-            if written != (written := service.database.connection.total_changes):
-                for _ in range(PASSES):
-                    await asyncio.wrap_future(thread.submit(lambda: own.execute(CHECKPOINT).fetchall()))
-                service.database.execute(CHECKPOINT).fetchall()
+            for _ in range(MOST_PASSES):
+                if written == (written := service.database.connection.total_changes):
+                    return
+                await asyncio.wrap_future(thread.submit(lambda: own.execute(CHECKPOINT).fetchall()))
 
         try:
             async with service.every(CHECKPOINT_SECONDS, checkpoint):

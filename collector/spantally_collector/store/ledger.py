@@ -11,7 +11,7 @@ from spantally.call import NOTHING, Amounts, Call
 from spantally.counters import total
 from spantally.inbox import LARGE_RUN
 from spantally.record import NANOS, Context, Record, View
-from spantally.runs import Change, Link, Run, split_ids
+from spantally.runs import Change, Link, Run
 from spantally.settling import add_to, excess
 from spantally.totals import SUMS, sums_of
 from spantally_collector.store import costly
@@ -73,7 +73,7 @@ class Ledger:
         for row in self.database.select_in(WITH_RECORDS + " WHERE key IN ({}) ORDER BY key, part", keys):
             run = self.run_of(row)
             if before := found.get(run.key):
-                run.earlier = before.earlier | split_ids(before.seen)
+                run.follow(before)
             found[run.key] = run
         return found
 

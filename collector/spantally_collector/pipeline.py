@@ -35,6 +35,8 @@ RECORDS_PER_SHORT_VISIT: Final = 200
 PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
 QUIET_RECORDS: Final = 10_000
+# Runs are visited early only after this share of the grace, or a busy one would be resolved at every tick.
+TWIN_SHARE: Final = 0.25
 RECALL_BYTES: Final = 8 << 20
 
 STORE_FAILED: Final = Cause(
@@ -149,9 +151,14 @@ class Pipeline:
     async def tick(self) -> None:
         now = self._clock()
         self._follow_erasures()
-        due = self.inbox.due(now, self._config.runs.grace)
+        inbox, grace = self.inbox, self._config.runs.grace
         # A run with newer records is visited when those are due.
-        await self._visit_all([*due, *(key for key in self.ledger.due(now, DUE_PER_TICK) if key not in self.inbox.runs)])
+        due = [*inbox.due(now, grace), *(key for key in self.ledger.due(now, DUE_PER_TICK) if key not in inbox.runs)]
+        if due and inbox.size <= QUIET_RECORDS:
+            # A call must not settle while its twin lies unseen in another run, so those are visited with it.
+            waiting = (key for key, records in inbox.runs.items() if now - records[0].arrived >= grace * TWIN_SHARE)
+            due = list(dict.fromkeys([*(key for key in waiting if inbox.is_behind(key, 0)), *due]))
+        await self._visit_all(due)
         self._checkpoint()
 
     def _checkpoint(self) -> None:
@@ -187,7 +194,9 @@ class Pipeline:
 
     async def _visit_all(self, keys: Iterable[bytes], final: bool = False) -> None:
         waiting = iter(keys)
-        size = RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
+        size = QUIET_RECORDS if self.inbox.size <= QUIET_RECORDS else RECORDS_PER_VISIT
+        if self._clock() < self.hurried_until:
+            size = RECORDS_PER_SHORT_VISIT
         while batch := self.inbox.peek(waiting, size):
             self._visit(batch, final)
             await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)

@@ -239,11 +239,12 @@ class Corners:
                     f"{lasting(lambda: eventually(lambda: ask('tenant=tenant-1'), 900)):.1f} s",
                 )
                 for query in (f"trace_id={run}", "tenant=tenant-1"):
+                    resolved(service)
+                    time.sleep(GRACE_S)  # for runs that an earlier load left waiting
                     idle = [lasting(lambda query=query: ask(query)) for _ in range(2000)]
                     with self.half_loaded(service):
                         busy = [lasting(lambda query=query: ask(query)) for _ in paced(range(400), 0.02)]
                     show(f"a budget by {query.partition('=')[0]}, p99: idle, and at half rate", f"{p99(idle)}, {p99(busy)}")
-                    resolved(service)
 
     def reading(self):
         week = f"since={datetime.now(UTC) - timedelta(days=6):%F}&tz=Europe/Paris"
@@ -330,7 +331,9 @@ class Corners:
             f"{million:,} calls in one trace": traffic.lone_calls(million, trace=b"\1" * 16),
             f"a chain {million // 10:,} deep": traffic.lone_calls(million // 10, trace=b"\1" * 16, is_chain=True),
             f"{million:,} tenants": traffic.lone_calls(million, labels=lambda number: {"tenant.id": f"t{number}"}),
-            f"{million // 2:,} runs in one session": traffic.lone_calls(million // 2, labels=lambda _: {"session.id": "s"}),
+            f"{million * 3 // 10:,} runs in one session": traffic.lone_calls(
+                million * 3 // 10, labels=lambda _: {"session.id": "s"}
+            ),
         }
         for name, spans in inputs.items():
             show(name, "{:.0f} us a span, {} MiB".format(*self.per_span(spans)))

@@ -86,6 +86,12 @@ def test_a_twin_is_let_go_when_its_partner_turns_out_to_wrap_other_calls(inside)
     assert sorted(call.usage.input for call in inside.calls()) == [10, 20, 300]
 
 
+def test_a_call_does_not_settle_before_its_twin_in_another_run_is_seen(inside):
+    inside.send(call("alone", trace="u", scope="x")).wait(5)
+    inside.send(ROOT, call("a", "root")).wait(6).settle()
+    assert (inside.counted(tenant="acme")["calls"], inside.counted()["calls"]) == (1, 1)
+
+
 def test_a_late_cost_in_another_currency_is_not_added_to_dollars(inside):
     dollars = inside.send(ROOT, call("a", "root")).settle().counted(currency="USD")["cost"]
     inside.send(call("b", "a", 100, {"gen_ai.usage.cost.amount": 2.0, "gen_ai.usage.cost.currency": "EUR"}, scope="x")).settle()

@@ -8,8 +8,8 @@ from msgspec.structs import astuple, replace
 
 from spantally.attribution import Ancestry
 from spantally.drafts import Draft, merge, view_of
-from spantally.likeness import EVENT_SLACK, equal_counts, overlap
-from spantally.record import EVENT, Record, View
+from spantally.likeness import EVENT_SLACK, equal_counts, is_instant, overlap
+from spantally.record import Record, View
 from spantally.usage import Usage
 
 # In a run with more, aggregates are compared only with the calls below them.
@@ -105,9 +105,9 @@ def _accounting_for(total: Draft, calls: list[Draft], counted: list[Draft], ance
         for other in counted
         if other.emitters != total.emitters and overlap(other.views[0], record) and equal_counts(other.usage, total.usage)
     ]
-    is_instant = bool(record.flags & EVENT) or record.start == record.end
+    has_no_interval = is_instant(record)
     during = sorted(
-        (call for call in calls if call.end <= record.end + EVENT_SLACK and (is_instant or overlap(call.views[0], record))),
+        (call for call in calls if call.end <= record.end + EVENT_SLACK and (has_no_interval or overlap(call.views[0], record))),
         key=lambda call: (-call.end, call.ids),
     )
     # An event has no interval, so it is the sum of the latest calls if it is the sum of any.

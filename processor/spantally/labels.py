@@ -24,9 +24,6 @@ class SeriesLabels:
     def shown(self, name: str, value: str | None) -> str:
         return UNKNOWN if value is None or value == UNKNOWN else value if value in self._allowed[name] else OTHER
 
-    def of_labels(self, labels: Labels) -> tuple[str, ...]:
-        return tuple([self.shown(name, labels.get(name)) for name in self.dimensions])
-
     def of_terms(self, terms: Terms, failed: bool) -> tuple[str, ...]:
         return (
             terms.provider or self.shown("provider", terms.route.provider),

@@ -38,7 +38,7 @@ def same_outcome(one: Record, other: Record) -> bool:
     return not (one.flags ^ other.flags) & FAILED
 
 
-def _is_instant(record: Record) -> bool:
+def is_instant(record: Record) -> bool:
     return bool(record.flags & EVENT) or record.start == record.end
 
 
@@ -48,7 +48,7 @@ def distance(one: Record, other: Record) -> int:
 
 
 def overlap(one: Record, other: Record) -> bool:
-    slack = EVENT_SLACK if _is_instant(one) or _is_instant(other) else 0
+    slack = EVENT_SLACK if is_instant(one) or is_instant(other) else 0
     return one.start - slack < other.end and other.start - slack < one.end
 
 

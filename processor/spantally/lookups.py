@@ -1,8 +1,9 @@
 """Maps that fill one dimension from another, or from an attribute such as an API key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from spantally.call import DIMENSIONS
 from spantally.record import Labels
 
 
@@ -18,6 +19,11 @@ class Lookup:
     def __post_init__(self) -> None:
         if (self.from_dimension is None) == (self.from_attribute is None):
             raise ValueError("give either from_dimension or from_attribute")
+
+
+def all_dimensions(attributed: Iterable[str], lookups: Iterable[Lookup]) -> tuple[str, ...]:
+    """The built-in dimensions, then the user's own."""
+    return tuple(dict.fromkeys([*DIMENSIONS, *attributed, *(lookup.dimension for lookup in lookups)]))
 
 
 def look_up(labels: Labels, lookups: Sequence[Lookup]) -> Labels:

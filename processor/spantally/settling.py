@@ -11,6 +11,7 @@ from spantally.attribution import GAP, REMOTE_GAP, ROOT
 from spantally.call import HISTORY, NOTHING, UNKNOWN, Amounts, Call
 from spantally.counters import Counters, total
 from spantally.drafts import Draft
+from spantally.labels import OF_TERMS
 from spantally.problems import Cause, Problems
 from spantally.record import UNTRACED
 from spantally.resolving import Resolution
@@ -28,7 +29,6 @@ SAMPLED_UPSTREAM: Final = Cause(
     "Calls came from traces that were sampled before they reached spantally, so the totals are too low.",
     "Set OTEL_TRACES_SAMPLER=always_on in the sender, or move the Collector's sampler behind spantally.",
 )
-OF_ROUTE: Final = frozenset({"provider", "model", "outcome", "currency", "estimated", "provenance"})
 
 
 class Timer:
@@ -36,7 +36,7 @@ class Timer:
 
     def __init__(self, rules: Rules, started: float) -> None:
         self._waits = rules.waits
-        self._listed = rules.listed - OF_ROUTE
+        self._listed = rules.listed.difference(OF_TERMS)
         self._started = started
 
     def call_is_sure_at(self, draft: Draft, home: Resolution) -> float:

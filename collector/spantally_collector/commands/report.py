@@ -24,7 +24,6 @@ def command(
     """Total the ledger by any dimensions."""
     from spantally.prices import Pricer
     from spantally.problems import Problems
-    from spantally.totals import Totals
     from spantally_collector.config.load import load_config
     from spantally_collector.reports import comparison, formats, periods, source, totals
 
@@ -41,7 +40,7 @@ def command(
     if format is Format.json:
         print(json.dumps(rows, indent=2 if len(rows) <= 1000 else None))
     elif format is Format.csv:
-        formats.write_csv(list(rows[0] if rows else dict.fromkeys(dimensions) | totals.fields_of(Totals(""))), rows, sys.stdout)
+        formats.write_csv(totals.columns_of(rows, dimensions), rows, sys.stdout)
     elif not rows:
         print("No calls match. `spantally status` shows what has been received.")
     else:

@@ -3,12 +3,11 @@
 import re
 from pathlib import Path
 
-from spantally.call import DIMENSIONS
 from spantally.dialects import DialectRow
 from spantally.dialects.source import parse_source
 from spantally.dialects.table import Table
 from spantally.labels import OF_TERMS
-from spantally.lookups import Lookup
+from spantally.lookups import Lookup, all_dimensions
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
 from spantally.reading.settings import ReadSettings
@@ -51,8 +50,7 @@ class Config(Section):
 
     @property
     def dimensions(self) -> tuple[str, ...]:
-        """The built-in dimensions, then the user's own."""
-        return tuple(dict.fromkeys([*DIMENSIONS, *self.attribution, *(lookup.dimension for lookup in self.lookups)]))
+        return all_dimensions(self.attribution, self.lookups)
 
     @property
     def reading(self) -> ReadSettings:

@@ -12,7 +12,6 @@ from aiohttp.typedefs import Handler
 
 from spantally.problems import Problems
 from spantally.runs import Run
-from spantally.totals import Totals
 from spantally_collector.access import TENANT
 from spantally_collector.errors import UserError
 from spantally_collector.reports import explanation, formats, periods, totals
@@ -91,7 +90,7 @@ class Api:
         if request.query.get("format") != "csv":
             return rows
         out = io.StringIO()
-        formats.write_csv(list(rows[0] if rows else dict.fromkeys(query.by) | totals.fields_of(Totals(""))), rows, out)
+        formats.write_csv(totals.columns_of(rows, query.by), rows, out)
         return web.Response(
             text=out.getvalue(), content_type="text/csv", headers={"Content-Disposition": 'attachment; filename="spend.csv"'}
         )

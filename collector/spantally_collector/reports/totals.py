@@ -66,6 +66,11 @@ def fields_of(totals: Totals) -> Row:
     }
 
 
+def columns_of(rows: Sequence[Row], by: Sequence[str]) -> list[str]:
+    """A report with no rows still has its header."""
+    return list(rows[0] if rows else dict.fromkeys(by) | fields_of(Totals("")))
+
+
 def parse_by(texts: Sequence[str], config: Config) -> list[str]:
     valid = (*config.dimensions, *DERIVED, *UNITS)
     return list(dict.fromkeys(check_dimension(name, valid) for text in texts for name in text.split(",") if name.strip()))

@@ -6,9 +6,8 @@ from functools import cached_property
 from threading import RLock
 from typing import Any
 
-from spantally.call import DIMENSIONS
 from spantally.dialects import DialectRow
-from spantally.lookups import Lookup
+from spantally.lookups import Lookup, all_dimensions
 from spantally.otlp.requests import RequestReader
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
@@ -37,7 +36,7 @@ class Settings:
 
     @property
     def dimensions(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*DIMENSIONS, *self.attribution, *(lookup.dimension for lookup in self.lookups)]))
+        return all_dimensions(self.attribution, self.lookups)
 
     @cached_property
     def engine(self) -> "Engine":

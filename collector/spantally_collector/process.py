@@ -2,15 +2,10 @@
 
 import asyncio
 import logging
-import os
 import signal
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
-
-# Read when gRPC loads. Its own log repeats ours, and its support for fork costs time on every request.
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 import uvloop
 
@@ -23,6 +18,7 @@ from spantally_collector.service import Service, running
 log = logging.getLogger("spantally")
 
 WATCH_SECONDS = 1
+REUSED_BYTES = 4 << 20
 
 BAD_RELOAD = Cause(
     "config_refused",
@@ -33,6 +29,8 @@ BAD_RELOAD = Cause(
 
 def run(main: Coroutine[Any, Any, None], level: int = logging.INFO) -> None:
     logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
+    # glibc gives freed memory back at once, and faults it in again for the next request, until it has seen a block this large.
+    bytes(REUSED_BYTES)
     uvloop.run(main)
 
 

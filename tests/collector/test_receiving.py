@@ -3,6 +3,7 @@
 import gzip
 import json
 import socket
+import time
 import zlib
 
 import grpc
@@ -86,10 +87,58 @@ def test_a_request_just_under_the_limit_is_taken(service):
     assert tokens_of(service, "large") == 100
 
 
-def test_undecodable_grpc(service):
+def stalled():
+    time.sleep(3)
+    yield b""
+
+
+@pytest.mark.parametrize(
+    ("path", "messages", "code", "cause"),
+    [
+        (EXPORT, lambda: [b"\xff\xff\xff"], "INVALID_ARGUMENT", "request_malformed"),
+        (EXPORT, list, "INVALID_ARGUMENT", "request_malformed"),
+        (EXPORT, lambda: [to_protobuf(named("twice"))] * 2, "INVALID_ARGUMENT", "request_malformed"),
+        (EXPORT, lambda: [bytes(200 << 20)], "RESOURCE_EXHAUSTED", "request_too_large"),
+        (EXPORT, stalled, "UNAVAILABLE", "request_incomplete"),
+        ("/grpc.health.v1.Health/Check", lambda: [b""], "UNIMPLEMENTED", "request_path_unknown"),
+    ],
+    ids=["undecodable", "no-message", "two-messages", "huge", "slow", "another-method"],
+)
+def test_grpc_refusals_are_explained_and_counted(service, path, messages, code, cause):
+    before = service.metric("refused_requests_total", transport="grpc", cause=cause)
     with pytest.raises(grpc.RpcError) as refusal:
-        service.channel.unary_unary(EXPORT)(b"\xff\xff\xff")
-    assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+        service.channel.stream_unary(path)(iter(messages()))
+    status = Status.FromString(dict(refusal.value.trailing_metadata())["grpc-status-details-bin"])
+    assert (refusal.value.code().name, refusal.value.details()) == (code, status.message)
+    assert bool(status.details) == (code == "UNAVAILABLE")  # when to retry
+    assert service.metric("refused_requests_total", transport="grpc", cause=cause) == before + 1
+    assert service.metric("in_flight_bytes") == 0
+
+
+@pytest.mark.parametrize("compression", list(grpc.Compression), ids=lambda compression: compression.name)
+def test_grpc_compressions_and_an_empty_request(service, compression):
+    export, request = service.channel.unary_unary(EXPORT), named(compression.name, attributes={"input.value": "tide " * 100_000})
+    assert export(b"", compression=compression) == export(to_protobuf(request), compression=compression) == b""
+    assert tokens_of(service, compression.name) == 100
+
+
+@pytest.mark.parametrize("content_type", ["application/x-protobuf", "application/grpc"])
+def test_http_on_the_grpc_port_is_pointed_to_the_other(service, content_type):
+    body = to_protobuf(named("misdirected"))
+    reply = service.request("grpc", "POST", EXPORT, len(body).to_bytes(5) + body, {"Content-Type": content_type})
+    assert (reply.status, tokens_of(service, "misdirected")) == (415, 0)
+    assert content_type.endswith("grpc") or b"listen.http" in reply.body
+
+
+@pytest.mark.parametrize("sent", [b"", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"], ids=["silent", "idle"])
+def test_idle_grpc_connections_are_closed(service, sent):
+    with socket.create_connection(("127.0.0.1", service.ports["grpc"]), timeout=25) as connection:
+        connection.sendall(sent)
+        assert len(connection.makefile("rb").read()) < 200  # it returns only at the close
+
+
+def test_the_log_starts_with_our_own_line(service):
+    assert "OTLP on 127.0.0.1" in service.log.read_text().splitlines()[0]
 
 
 def test_a_bad_record_is_a_partial_success(service):

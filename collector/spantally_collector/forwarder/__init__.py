@@ -1,10 +1,11 @@
 """Passes on what the service receives, redacted and corrected, and pushes its counters."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
-from spantally_collector.forwarder.clients import connect
+from spantally_collector.config.forward import Destination
+from spantally_collector.forwarder.clients import Send, over_http
 from spantally_collector.forwarder.delivery import delivering
 from spantally_collector.forwarder.holding import Holding
 from spantally_collector.forwarder.outbox import Outbox
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
 
 RELEASE_SECONDS = 0.25
 FORGET_SECONDS = 30
+
+
+def connect(destination: Destination) -> AbstractAsyncContextManager[Send]:
+    if destination.protocol != "grpc":
+        return over_http(destination)
+    from spantally_collector.forwarder.grpc_client import over_grpc  # loading gRPC takes 9 MiB
+
+    return over_grpc(destination)
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Sends one OTLP request, over HTTP or gRPC, and says whether another try can help."""
+"""Sends one OTLP request, and says whether another try can help. This is the client for HTTP, with what gRPC's shares."""
 
 import os
 import ssl
@@ -6,24 +6,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from urllib.parse import urlsplit
 
 import aiohttp
-import grpc
 from google.protobuf.message import DecodeError
-from google.rpc.error_details_pb2 import RetryInfo
-from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from spantally_collector.compression import unpack
-from spantally_collector.config.access import join_address
 from spantally_collector.config.forward import Destination
 from spantally_collector.errors import UserError
-from spantally_collector.receivers.grpc import SERVICES
 
 LARGEST_REPLY = 4 << 20
 RETRYABLE_STATUSES = (429, 502, 503, 504)
-RETRYABLE_CODES = ("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS")
 
 # Takes a signal and a request in gzip, and returns how many records the backend rejected.
 Send = Callable[[str, bytes], Awaitable[int]]
@@ -64,7 +57,7 @@ def client_context(destination: Destination) -> ssl.SSLContext | None:
     return context
 
 
-def _rejected(reply: bytes) -> int:
+def rejected_in(reply: bytes) -> int:
     """All three signals' replies have one shape."""
     try:
         return max(0, ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans)
@@ -79,7 +72,7 @@ def _retry_after(text: str) -> float | None:
 
 
 @asynccontextmanager
-async def _over_http(destination: Destination) -> AsyncIterator[Send]:
+async def over_http(destination: Destination) -> AsyncIterator[Send]:
     is_plain = destination.compression == "none"
     headers = (
         headers_of(destination) | {"content-type": "application/x-protobuf"} | ({} if is_plain else {"content-encoding": "gzip"})
@@ -99,47 +92,6 @@ async def _over_http(destination: Destination) -> AsyncIterator[Send]:
                 raise TryAgain(f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After", "")))
             if reply.status // 100 != 2:
                 raise (RefusedContent if reply.status in (400, 413, 422) else Refused)(f"HTTP {reply.status}")
-            return _rejected(content)
+            return rejected_in(content)
 
-        yield send
-
-
-def _retry_info(error: grpc.aio.AioRpcError) -> float | None:
-    info = RetryInfo()
-    with suppress(DecodeError):
-        for details in (error.trailing_metadata() or grpc.aio.Metadata()).get_all("grpc-status-details-bin"):
-            if any(detail.Unpack(info) for detail in Status.FromString(details).details):
-                return float(info.retry_delay.ToTimedelta().total_seconds())
-    return None
-
-
-@asynccontextmanager
-async def _over_grpc(destination: Destination) -> AsyncIterator[Send]:
-    url, metadata, tls = urlsplit(destination.endpoint), tuple(headers_of(destination).items()), destination.tls
-    target = join_address(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
-    options = [("grpc.max_reconnect_backoff_ms", 5000), ("grpc.enable_http_proxy", 0)]
-    compression = grpc.Compression.Gzip if destination.compression == "gzip" else None
-    if client_context(destination):
-        files = (path.read_bytes() if path else None for path in (tls.ca_file, tls.key_file, tls.cert_file))
-        channel = grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(*files), options, compression)
-    else:
-        channel = grpc.aio.insecure_channel(target, options, compression)
-
-    async def send(signal: str, packed: bytes) -> int:
-        export: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(f"/{SERVICES[signal]}/Export")
-        try:
-            return _rejected(await export(unpack(packed), timeout=destination.timeout, metadata=metadata))
-        except grpc.aio.AioRpcError as error:
-            code, after = error.code().name, _retry_info(error)
-            if code in RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and after is not None):
-                raise TryAgain(f"gRPC {code}", after) from None
-            raise (RefusedContent if code in ("RESOURCE_EXHAUSTED", "INVALID_ARGUMENT") else Refused)(f"gRPC {code}") from None
-
-    async with channel:
-        yield send
-
-
-@asynccontextmanager
-async def connect(destination: Destination) -> AsyncIterator[Send]:
-    async with (_over_grpc if destination.protocol == "grpc" else _over_http)(destination) as send:
         yield send

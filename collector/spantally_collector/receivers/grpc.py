@@ -1,79 +1,154 @@
-"""OTLP over gRPC. Requests arrive as bytes, for the reader to parse no further than it needs."""
+"""OTLP over gRPC, as an ASGI application on h2corn, which costs a third of what grpcio does for a request.
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+An export is one message after a five-byte prefix, and its status goes in the trailers:
+https://github.com/grpc/grpc/blob/master/doc/PROTOCOL-HTTP2.md
+"""
 
-import grpc
-from grpc import aio
+import asyncio
+import os
+import struct
+from base64 import b64encode
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any, Final
+from urllib.parse import quote
 
-from spantally_collector.config.access import Limits, Tls
-from spantally_collector.errors import UserError
+import h2corn
+
+from spantally.otlp.signals import GRPC_PATHS
+from spantally_collector.config.model import Config
 from spantally_collector.listening import SHUTDOWN_SECONDS, Port, tls_context
 from spantally_collector.receivers import replies
 from spantally_collector.receivers.intake import Intake
-from spantally_collector.refusals import Refusal
+from spantally_collector.refusals import INCOMPLETE, MALFORMED, NOT_FOUND, UNSUPPORTED, Refusal
 
 if TYPE_CHECKING:
     from spantally_collector.service import Service
 
-SERVICES = {
-    "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
-    "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
-    "metrics": "opentelemetry.proto.collector.metrics.v1.MetricsService",
+SIGNALS: Final = {path: signal for signal, path in GRPC_PATHS.items()}
+CONTENT_TYPES: Final = (b"application/grpc", b"application/grpc+proto")
+ENCODINGS: Final = {b"gzip": "gzip", b"deflate": "deflate"}
+PREFIX: Final = struct.Struct(">?I")  # whether the message is compressed, and its size
+WINDOW_BYTES: Final = 1 << 20  # what a connection may send ahead of our reading
+
+START: Final = {
+    "type": "http.response.start",
+    "status": 200,
+    "headers": [(b"content-type", CONTENT_TYPES[0]), (b"grpc-accept-encoding", b"identity,deflate,gzip")],
+    "trailers": True,
 }
-CODES = {code.value[0]: code for code in grpc.StatusCode}
+OK: Final = [(b"grpc-status", b"0")]
 
 
-def _handler(signal: str, port: Port, intake: Intake) -> Any:
-    async def export(body: bytes, context: Any) -> bytes:
+class Receiver:
+    def __init__(self, port: Port, intake: Intake) -> None:
+        self._port = port
+        self._intake = intake
+
+    async def handle(self, scope: Any, receive: Any, send: Any) -> None:
+        headers = dict(scope["headers"])
+        # No web page can send this content type without asking first, or HTTP/2 without TLS.
+        if scope["http_version"] != "2" or headers.get(b"content-type") not in CONTENT_TYPES:
+            await self._point_elsewhere(send)
+            return
         try:
-            gate, tenant = port.gate, None
-            if "send" not in gate.open:
-                tenant = gate.admit("send", dict(context.invocation_metadata()).get("authorization"))
-            return replies.success(signal, await intake.take("grpc", signal, body, None, False, tenant))
+            reply = await self._export(scope["path"], headers, receive)
+            body, trailers = PREFIX.pack(False, len(reply)) + reply, OK
         except Refusal as refusal:
-            intake.note("grpc", refusal)
-            context.set_code(CODES[refusal.reason.grpc_code])
-            context.set_details(str(refusal))
-            context.set_trailing_metadata((("grpc-status-details-bin", replies.failure(refusal)),))
-            return b""
+            self._intake.note("grpc", refusal)
+            body, trailers = b"", _status(refusal)
+        await send(START)
+        await send({"type": "http.response.body", "body": body})
+        await send({"type": "http.response.trailers", "headers": trailers})
 
-    return grpc.method_handlers_generic_handler(SERVICES[signal], {"Export": grpc.unary_unary_rpc_method_handler(export)})
+    async def _export(self, path: str, headers: dict[bytes, bytes], receive: Any) -> bytes:
+        tenant = self._port.gate.admit("send", headers.get(b"authorization", b"").decode("latin-1"))
+        if (signal := SIGNALS.get(path)) is None:
+            raise Refusal(NOT_FOUND, "The method must be the Export of OTLP's service for traces, logs or metrics.")
+
+        async def read() -> tuple[bytes, bool]:
+            event = await receive()
+            if event["type"] != "http.request":
+                raise Refusal(INCOMPLETE, "The body was cut off.")
+            return event.get("body", b""), event.get("more_body", False)
+
+        is_compressed, message = _unframe(await self._intake.gather(read, PREFIX.size))
+        compression = ENCODINGS.get(headers.get(b"grpc-encoding", b"")) if is_compressed else None
+        if is_compressed and compression is None:
+            raise Refusal(UNSUPPORTED, "The compression must be gzip, deflate or none.")
+        return replies.success(signal, await self._intake.take("grpc", signal, message, compression, False, tenant))
+
+    async def _point_elsewhere(self, send: Any) -> None:
+        refusal = Refusal(MALFORMED, "This port takes only gRPC. Send OTLP over HTTP to listen.http.")
+        self._intake.note("grpc", refusal)
+        await send({"type": "http.response.start", "status": 415, "headers": [(b"content-type", b"text/plain")]})
+        await send({"type": "http.response.body", "body": f"{refusal}\n".encode()})
 
 
-def _options(limits: Limits) -> list[tuple[str, int]]:
+def _unframe(chunks: list[bytes]) -> tuple[bool, bytes]:
+    first, *rest = chunks if len(chunks[0]) >= PREFIX.size else [b"".join(chunks)]
+    message = b"".join([memoryview(first)[PREFIX.size :], *rest])
+    if len(first) >= PREFIX.size:
+        is_compressed, size = PREFIX.unpack_from(first)
+        if size == len(message):
+            return is_compressed, message
+    raise Refusal(MALFORMED, "The body is not exactly one gRPC message.")
+
+
+def _status(refusal: Refusal) -> list[tuple[bytes, bytes]]:
     return [
-        ("grpc.so_reuseport", 0),  # or a second service would share the port, and half the requests
-        # gRPC refuses a larger one unseen, so there is room for the intake to refuse and count most.
-        ("grpc.max_receive_message_length", limits.request_bytes * 3 // 2),
-        ("grpc.max_connection_idle_ms", round(limits.idle_timeout * 1000)),
-        ("grpc.server_handshake_timeout_ms", round(limits.request_timeout * 1000)),
-        ("grpc.max_allowed_incoming_connections", limits.connections),
-        ("grpc.keepalive_permit_without_calls", 1),
-        ("grpc.http2.min_ping_interval_without_data_ms", 5000),
-        ("grpc.enable_channelz", 0),
+        (b"grpc-status", b"%d" % refusal.reason.grpc_code),
+        (b"grpc-message", quote(str(refusal), safe=" ,:").encode()),
+        (b"grpc-status-details-bin", b64encode(replies.failure(refusal)).rstrip(b"=")),
     ]
 
 
-def _credentials(tls: Tls) -> grpc.ServerCredentials:
-    tls_context(tls, "h2")  # for its clearer errors
-    authority = tls.client_ca_file.read_bytes() if tls.client_ca_file else None
-    return grpc.ssl_server_credentials([(tls.key_file.read_bytes(), tls.cert_file.read_bytes())], authority, bool(authority))
+def _settings(config: Config, descriptor: int) -> h2corn.Config:
+    limits, tls = config.limits, config.tls
+    if tls:
+        tls_context(tls, "h2")  # for its clearer errors
+    return h2corn.Config(
+        bind=(f"fd://{descriptor}",),
+        grpc=True,
+        lifespan="off",
+        access_log=False,
+        date_header=False,
+        runtime_threads=1,
+        certfile=tls.cert_file if tls else None,
+        keyfile=tls.key_file if tls else None,
+        ca_certs=tls.client_ca_file if tls else None,
+        cert_reqs="required" if tls and tls.client_ca_file else "none",
+        h2_initial_stream_window_size=WINDOW_BYTES,
+        h2_initial_connection_window_size=WINDOW_BYTES,
+        limit_connections=limits.connections,
+        timeout_handshake=limits.request_timeout,
+        timeout_request_header=limits.request_timeout,
+        timeout_keep_alive=limits.idle_timeout,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+
+
+@contextmanager
+def _without_banner() -> Iterator[None]:
+    """h2corn has no setting for it, and writes it past `sys.stderr`."""
+    with open(os.dup(2), "wb") as real, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(real.fileno(), 2)
 
 
 @asynccontextmanager
 async def serving(service: "Service", intake: Intake) -> AsyncIterator[None]:
-    port, config = Port(service, "grpc"), service.config
-    port.socket.close()  # it showed that the address is free; gRPC binds its own
-    server = aio.server(handlers=[_handler(signal, port, intake) for signal in SERVICES], options=_options(config.limits))
-    address = service.addresses["grpc"]
-    try:
-        server.add_secure_port(address, _credentials(config.tls)) if config.tls else server.add_insecure_port(address)
-    except RuntimeError:
-        raise UserError(f"Cannot listen on {address}, which listen.grpc names.") from None
-    await server.start()
+    port = Port(service, "grpc")
+    with port.socket:
+        server = h2corn.Server(Receiver(port, intake).handle, _settings(service.config, port.socket.fileno()))
+        with _without_banner():
+            running = asyncio.create_task(server.serve())
+            await server.wait_started()
     try:
         yield
     finally:
-        await server.stop(SHUTDOWN_SECONDS)
+        server.shutdown()
+        await running

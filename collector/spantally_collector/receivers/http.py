@@ -1,6 +1,5 @@
 """OTLP over HTTP, on aiohttp's low-level server: three paths need no router."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
@@ -62,25 +61,18 @@ class Receiver:
         return web.Response(body=replies.success(signal, batch, is_json), headers={"Content-Type": content_type})
 
     async def _wait_for_body(self, request: web.BaseRequest) -> bytes:
-        intake, content = self._intake, request.content
-        intake.check_size(request.content_length or 0)
-        chunks, size = [], 0
-        try:
-            if request.headers.get("Expect", "").lower() == "100-continue" and request.transport is not None:
-                request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            async with asyncio.timeout(intake.limits.request_timeout):
-                while chunk := await content.readany():
-                    intake.check_size(size + len(chunk))
-                    intake.reserve(len(chunk))
-                    size += len(chunk)
-                    chunks.append(chunk)
-        except TimeoutError:
-            raise Refusal(INCOMPLETE, "The body did not arrive within limits.request_timeout.") from None
-        except (OSError, HttpProcessingError, web.RequestPayloadError):
-            raise Refusal(INCOMPLETE, "The body was cut off.") from None
-        finally:
-            intake.release(size)
-        return b"".join(chunks)
+        content = request.content
+        self._intake.check_size(request.content_length or 0)
+        if request.headers.get("Expect", "").lower() == "100-continue" and request.transport is not None:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+        async def read() -> tuple[bytes, bool]:
+            try:
+                return await content.readany(), not content.at_eof()
+            except (OSError, HttpProcessingError, web.RequestPayloadError):
+                raise Refusal(INCOMPLETE, "The body was cut off.") from None
+
+        return b"".join(await self._intake.gather(read))
 
 
 def _refuse(refusal: Refusal, as_json: bool) -> web.Response:

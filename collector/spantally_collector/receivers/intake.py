@@ -1,9 +1,10 @@
 """From a request's bytes to the journal, whatever transport brought them."""
 
+import asyncio
 import io
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING
 
 from isal import isal_zlib
@@ -17,7 +18,7 @@ from spantally.reading import Batch
 from spantally_collector.compression import DAMAGED, unpacking
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
-from spantally_collector.refusals import FAULT, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
+from spantally_collector.refusals import FAULT, INCOMPLETE, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
 
 if TYPE_CHECKING:
     from spantally_collector.service import Service
@@ -79,14 +80,28 @@ class Intake:
             limit = self.limits.request_bytes.human_readable()
             raise Refusal(TOO_LARGE, f"The request is larger than limits.request_bytes, {limit} after decompression.")
 
-    def reserve(self, size: int) -> None:
-        """Counts bytes that are held across a wait. Release them when it ends."""
+    def _reserve(self, size: int) -> None:
+        """Counts bytes that are held across a wait."""
         if self._in_flight + size > self.limits.in_flight_bytes:
             raise Refusal(OVERLOADED, "The requests in progress fill limits.in_flight_bytes.")
         self._in_flight += size
 
-    def release(self, size: int) -> None:
-        self._in_flight -= size
+    async def gather(self, read: Callable[[], Awaitable[tuple[bytes, bool]]], framing: int = 0) -> list[bytes]:
+        """A body, within the limits. `read` gives its next chunk, and whether more follow."""
+        chunks, size, has_more = [], 0, True
+        try:
+            async with asyncio.timeout(self.limits.request_timeout):
+                while has_more:
+                    chunk, has_more = await read()
+                    self.check_size(size + len(chunk) - framing)
+                    self._reserve(len(chunk))
+                    size += len(chunk)
+                    chunks.append(chunk)
+        except TimeoutError:
+            raise Refusal(INCOMPLETE, "The body did not arrive within limits.request_timeout.") from None
+        finally:
+            self._in_flight -= size
+        return chunks
 
     async def take(
         self, transport: str, signal: str, body: bytes, compression: str | None, is_json: bool, tenant: str | None
@@ -97,7 +112,7 @@ class Intake:
             body = decompress(body, compression, self.limits.request_bytes)
         size = len(body)
         self.check_size(size)
-        self.reserve(size)
+        self._reserve(size)
         try:
             now = service.clock()
             batch = self._reader.read(signal, body, is_json, now, tenant)

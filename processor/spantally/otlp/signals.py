@@ -1,4 +1,4 @@
-"""Tells what kind of request some bytes are, where no URL or header says."""
+"""The three signals: where gRPC sends each, and which one some bytes are, where no URL or header says."""
 
 import re
 from typing import Final
@@ -9,6 +9,11 @@ from spantally.otlp import MalformedRequest
 from spantally.otlp.editing import delimited_fields
 from spantally.otlp.envelopes import Request
 
+GRPC_PATHS: Final = {
+    "traces": "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+    "logs": "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+    "metrics": "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+}
 SIGNAL_KEY: Final = re.compile(rb'"resource_?(spans|logs|metrics)"', re.IGNORECASE)
 
 

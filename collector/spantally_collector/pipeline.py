@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Final
@@ -13,8 +13,9 @@ import msgspec
 
 from spantally.books import Books
 from spantally.counters import LiveCounters, Series
-from spantally.inbox import LARGE_RUN, MOST_RECORDS, Inbox
+from spantally.inbox import LARGE_RUN, MOST_RECORDS, PATIENCE, Inbox
 from spantally.labels import SeriesLabels
+from spantally.lookout import Lookout
 from spantally.problems import Cause, Problems
 from spantally.record import Record
 from spantally.sightings import GENERATION_SECONDS
@@ -35,8 +36,6 @@ RECORDS_PER_SHORT_VISIT: Final = 200
 PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
 QUIET_RECORDS: Final = 10_000
-# Runs are visited early only after this share of the grace, or a busy one would be resolved at every tick.
-TWIN_SHARE: Final = 0.25
 RECALL_BYTES: Final = 8 << 20
 
 STORE_FAILED: Final = Cause(
@@ -58,6 +57,7 @@ class Pipeline:
         self._database, self._problems, self._clock = database, problems, clock
         self.ledger = Ledger(database)
         self.inbox = Inbox()
+        self._lookout = Lookout()
         self.erasures = Erasures(database)
         self._waiting: list[tuple[list[Record], Also | None, asyncio.Future[None]]] = []
         self._config = config
@@ -72,7 +72,7 @@ class Pipeline:
         # A replay is an ordinary duplicate delivery.
         for (records,) in database.execute("SELECT records FROM journal ORDER BY id"):
             with self._tolerating("a journal row"):
-                self.inbox.add(self.erasures.scrub(RECORDS.decode(records)))
+                self._await_visit(self.erasures.scrub(RECORDS.decode(records)))
 
     @contextmanager
     def _tolerating(self, what: str) -> Iterator[None]:
@@ -130,7 +130,7 @@ class Pipeline:
                         also()
             else:
                 self._journal(records)
-            self.inbox.add(records)
+            self._await_visit(records)
         except sqlite3.Error as error:
             self._problems.note(STORE_FAILED, detail=str(error))
             failure = Overloaded(f"The request could not be stored: {error}.")
@@ -148,16 +148,21 @@ class Pipeline:
         if records:
             self._database.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (records[-1].arrived, encode(records)))
 
+    def _await_visit(self, records: list[Record]) -> None:
+        self.inbox.add(records)
+        self._lookout.see(records)
+
+    def _let_go(self, keys: Collection[bytes]) -> None:
+        self.inbox.remove(keys)
+        self._lookout.untie(keys, self.inbox.runs)
+
     async def tick(self) -> None:
         now = self._clock()
         self._follow_erasures()
         inbox, grace = self.inbox, self._config.runs.grace
         # A run with newer records is visited when those are due.
         due = [*inbox.due(now, grace), *(key for key in self.ledger.due(now, DUE_PER_TICK) if key not in inbox.runs)]
-        if due and inbox.size <= QUIET_RECORDS:
-            # A call must not settle while its twin lies unseen in another run, so those are visited with it.
-            waiting = (key for key, records in inbox.runs.items() if now - records[0].arrived >= grace * TWIN_SHARE)
-            due = list(dict.fromkeys([*(key for key in waiting if inbox.is_behind(key, 0)), *due]))
+        self._lookout.sightings.age(now, grace * PATIENCE)
         await self._visit_all(due)
         self._checkpoint()
 
@@ -167,7 +172,7 @@ class Pipeline:
             with self._database.transaction():
                 self._store_counters(self._clock())
                 needed = "SELECT id FROM journal WHERE arrived >= ? ORDER BY id LIMIT 1"
-                self._database.execute(f"DELETE FROM journal WHERE id < coalesce(({needed}), 1 << 62)", (self.inbox.oldest,))
+                self._database.execute(f"DELETE FROM journal WHERE id < coalesce(({needed}), 1 << 62)", (self.inbox.oldest(),))
             self.inbox.has_shrunk = False
 
     async def catch_up(self, keys: Iterable[bytes]) -> None:
@@ -189,15 +194,13 @@ class Pipeline:
 
     def visit_now(self, keys: Iterable[bytes]) -> None:
         waiting = iter(keys)
-        while batch := self.inbox.peek(waiting, RECORDS_PER_VISIT):
+        while batch := self.inbox.peek(waiting, RECORDS_PER_VISIT, self._lookout.ties):
             self._visit(batch)
 
     async def _visit_all(self, keys: Iterable[bytes], final: bool = False) -> None:
         waiting = iter(keys)
-        size = QUIET_RECORDS if self.inbox.size <= QUIET_RECORDS else RECORDS_PER_VISIT
-        if self._clock() < self.hurried_until:
-            size = RECORDS_PER_SHORT_VISIT
-        while batch := self.inbox.peek(waiting, size):
+        size = RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
+        while batch := self.inbox.peek(waiting, size, self._lookout.ties):
             self._visit(batch, final)
             await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
 
@@ -206,7 +209,7 @@ class Pipeline:
         try:
             with self._database.transaction():
                 self._follow_erasures()
-                changes = self.books.visit(batch, now, final)
+                changes = self.books.visit(batch, now, final, self.inbox.oldest(but=batch))
                 self._store_counters(now)
         except sqlite3.Error:
             self._load_counters()
@@ -215,7 +218,7 @@ class Pipeline:
             self._load_counters()
             self._isolate(batch, final)
             return
-        self.inbox.remove(batch)
+        self._let_go(batch)
         for change in changes:
             if len(change.run.records) >= LARGE_RUN:
                 self.inbox.note_size(change.run.key, len(change.run.records))
@@ -236,7 +239,7 @@ class Pipeline:
         log.exception("Run %s could not be resolved.", keys[0].hex())
         self._problems.note(RUN_FAILED, detail=keys[0].hex())
         self._database.execute("UPDATE runs SET due = NULL WHERE key = ?", keys)
-        self.inbox.remove(keys)
+        self._let_go(keys)
 
     def _store_counters(self, now: float) -> None:
         changed = [(series.id, to_json(series)) for series in self.counters.apply(now)]

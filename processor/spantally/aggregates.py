@@ -7,7 +7,7 @@ from itertools import accumulate
 from msgspec.structs import astuple, replace
 
 from spantally.attribution import Ancestry
-from spantally.drafts import Draft, merge, view_of
+from spantally.drafts import Draft, alone, view_of
 from spantally.likeness import EVENT_SLACK, equal_counts, is_instant, overlap
 from spantally.record import Record, View
 from spantally.usage import Usage
@@ -54,7 +54,7 @@ def uncovered(
     others = [call for call in calls if call.usage or call.claim] if len(left) * len(calls) <= MOST_COMPARISONS else []
     counted: list[Draft] = []
     for record in _innermost_first(left, ancestry):
-        draft = merge([record], [ancestry.above(record)], ancestry.labels([record]), ancestry.rules.pricer)
+        draft = alone(record, [ancestry.above(record)], ancestry.labels([record]))
         beside = _accounting_for(draft, others, counted[-100:], ancestry)
         if record.id in with_usage or any(call.usage for call in beside):
             draft.usage, draft.requests = None, 0

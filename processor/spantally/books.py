@@ -50,8 +50,11 @@ class Books:
         for draft in home.drafts:
             self._sightings.add(home.tag, draft)
 
-    def visit(self, new: dict[bytes, list[Record]], now: float, final: bool = False) -> list[Change]:
-        """Adds records to their runs and saves every run that changed. With `final`, no wait is kept."""
+    def visit(self, new: dict[bytes, list[Record]], now: float, final: bool = False, unseen: float | None = None) -> list[Change]:
+        """Adds records to their runs and saves every run that changed.
+
+        With `final`, no wait is kept. `unseen` is when the oldest record arrived that is still to be visited.
+        """
         self._sightings.age(now)
         stored = self.shelf.latest(new)
         changes: list[Change] = []
@@ -90,7 +93,7 @@ class Books:
         while self._sightings.stirred:
             if stirred := open_run(self._sightings.stirred.pop()):
                 visited[stirred.tag] = stirred
-        changes += [self._conclude(home, now, final) for home in visited.values()]
+        changes += [self._conclude(home, now, final, unseen) for home in visited.values()]
         self.shelf.save(changes, now)
         return changes
 
@@ -105,7 +108,7 @@ class Books:
             if is_new and sightings.add(tag, draft) and sightings.near(tag, draft):
                 suspects.append(Node(home, draft))
 
-    def _conclude(self, home: Resolution, now: float, final: bool) -> Change:
+    def _conclude(self, home: Resolution, now: float, final: bool, unseen: float | None) -> Change:
         run, timer = home.run, self._timer
         change = Change(
             run, home.before, run.pending, settling.excess(run) if run.calls or run.credit else {}, run.row is not None
@@ -118,42 +121,46 @@ class Books:
         if home.with_context:
             self._observe_context(home)
         run.due, run.pending, run.undecided = None, {}, ()
+        waits: list[float] = []
         if not home.drafts and not home.aggregates:
             run.closed = run.closed or home.root is not None
             return change
 
+        drafts = self._with_twins(home) if run.links else home.drafts
+        extra = self._uncovered(home, drafts) if home.aggregates else []
         if not run.closed:
             closes_at = timer.run_closes_at(home)
+            if extra and unseen is not None and unseen < closes_at <= now:
+                closes_at = timer.is_visited_by(closes_at)  # calls that came in time, in other runs, may account for it
             if final or closes_at <= now:
                 run.closed = True
             else:
-                run.due = closes_at
-        drafts = self._with_twins(home) if run.links else home.drafts
-        if home.aggregates:
-            extra = self._uncovered(home, drafts)
-            if run.closed:
-                drafts = drafts + extra
-            else:
-                run.undecided = tuple(draft.ids[0] for draft in extra)
-                for draft in extra:
-                    call = self._price(draft, run, None)
-                    settling.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
-        self._enter(home, drafts, now, final)
+                waits.append(closes_at)
+        if extra and run.closed:
+            drafts = drafts + extra
+        elif extra:
+            run.undecided = tuple(draft.ids[0] for draft in extra)
+            for draft in extra:
+                call = self._price(draft, run, None)
+                settling.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
+        if waits := waits + self._enter(home, drafts, now, final):
+            run.due = timer.next_visit(waits)
         run.seen = b"".join(home.with_views)
         return change
 
-    def _enter(self, home: Resolution, drafts: list[Draft], now: float, final: bool) -> None:
-        """Prices the calls, and settles those whose wait is over."""
-        run, counters = home.run, self.counters
+    def _enter(self, home: Resolution, drafts: list[Draft], now: float, final: bool) -> list[float]:
+        """Prices the calls, settles those whose wait is over, and returns when the others' waits end."""
+        run, counters, waits = home.run, self.counters, []
         calls = self._continue(home, drafts) if home.prior else [self._price(draft, run, None) for draft in drafts]
         for draft, call in zip(drafts, calls, strict=True):
             if call.series is None:
                 if final or (sure_at := self._timer.call_is_sure_at(draft, home)) <= now:
                     settling.settle(call, run, counters, self._problems)
                 else:
-                    run.due = min(sure_at, run.due or sure_at)
+                    waits.append(sure_at)
                     settling.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
         run.calls = calls
+        return waits
 
     def _continue(self, home: Resolution, drafts: list[Draft]) -> list[Call]:
         """Each call takes over from an earlier row that shares a view with it. Rows that none takes over are retracted."""

@@ -40,31 +40,44 @@ def outermost_first(views: Sequence[Record]) -> list[Record]:
     return sorted(views, key=lambda record: (record.flags & EVENT, record.start, -record.end, record.id))
 
 
+def alone(record: Record, lines: list[Line], labels: Labels) -> Draft:
+    """A call that has this one view."""
+    view: View = record.view  # type: ignore[assignment]
+    route = view.route
+    if "provider" in labels or "model" in labels:
+        route = _completed(route, labels)
+    return Draft([record], (record.id,), labels, view.emitter, route, view.usage, view.claim, record.flags, record.end, lines)
+
+
 def merge(views: list[Record], lines: list[Line], labels: Labels, pricer: Pricer, reasons: tuple[str, ...] = ()) -> Draft:
-    first = views[0]
-    view: View = first.view  # type: ignore[assignment]
-    draft = Draft(
-        views, (first.id,), labels, view.emitter, view.route, view.usage, view.claim, first.flags, first.end, lines, reasons
+    # The innermost span is nearest to the provider. Events come last: they may be sent well after the answer.
+    nearest = sorted(views, key=lambda record: not record.flags & EVENT)[::-1]
+    seen = [view_of(record) for record in nearest]
+    usages, claims = [view.usage for view in seen if view.usage], [view.claim for view in seen if view.claim]
+    flags = 0
+    for record in views:
+        flags |= record.flags
+    return Draft(
+        views,
+        tuple(sorted([record.id for record in views])),
+        labels,
+        " + ".join(sorted({view.emitter for view in seen})),
+        _completed(_merge_routes(seen, pricer), labels),
+        fullest(usages) if usages else None,
+        max(claims, key=lambda claim: (claim.provenance == REPORTED, claim.amount)) if claims else None,
+        flags,
+        nearest[0].end,
+        lines,
+        reasons,
     )
-    if len(views) > 1:
-        # The innermost span is nearest to the provider. Events come last: they may be sent well after the answer.
-        nearest = sorted(views, key=lambda record: not record.flags & EVENT)[::-1]
-        seen = [view_of(record) for record in nearest]
-        usages, claims = [view.usage for view in seen if view.usage], [view.claim for view in seen if view.claim]
-        draft.ids = tuple(sorted(record.id for record in views))
-        draft.emitters = " + ".join(sorted({view.emitter for view in seen}))
-        draft.route = _merge_routes(seen, pricer)
-        draft.usage = fullest(usages) if usages else None
-        draft.claim = max(claims, key=lambda claim: (claim.provenance == REPORTED, claim.amount), default=None)
-        draft.end = nearest[0].end
-        for record in views:
-            draft.flags |= record.flags
-    route = draft.route
+
+
+def _completed(route: Route, labels: Labels) -> Route:
     if route.provider is None and "provider" in labels:
-        route = draft.route = replace(route, provider=labels["provider"])
+        route = replace(route, provider=labels["provider"])
     if route.answered is None and route.requested is None and "model" in labels:
-        draft.route = replace(route, requested=labels["model"])
-    return draft
+        route = replace(route, requested=labels["model"])
+    return route
 
 
 def _merge_routes(views: list[View], pricer: Pricer) -> Route:

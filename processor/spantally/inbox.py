@@ -1,6 +1,6 @@
 """Records that are acknowledged and not yet resolved. Most runs arrive within one grace, and are then visited only once."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import Final
 
 from spantally.record import Record
@@ -15,6 +15,7 @@ GROWTH: Final = 3
 LARGEST_STEP: Final = 60_000
 LARGE_RUN: Final = 5000
 MOST_LARGE_RUNS: Final = 10_000
+MOST_TIED_RECORDS: Final = 5000
 
 
 class Inbox:
@@ -58,12 +59,17 @@ class Inbox:
             and bool(records[-1].parent)
         )
 
-    def peek(self, keys: Iterable[bytes], most_records: int) -> dict[bytes, list[Record]]:
-        """Draws on `keys` until it has enough records for one transaction."""
-        batch = {}
-        for key in keys:
-            records = batch[key] = self.runs.get(key, [])
-            most_records -= len(records) or 8
+    def peek(self, keys: Iterable[bytes], most_records: int, ties: Mapping[bytes, set[bytes]] = {}) -> dict[bytes, list[Record]]:
+        """Draws on `keys` until it has enough records for one transaction. A run brings the waiting runs that it is tied to."""
+        batch: dict[bytes, list[Record]] = {}
+        for first in keys:
+            queue = [first]
+            for key in queue:
+                if key not in batch and (key is first or most_records > -MOST_TIED_RECORDS):
+                    records = batch[key] = self.runs.get(key, [])
+                    most_records -= len(records) or 8
+                    if key in ties:
+                        queue += [other for other in ties[key] if self.is_behind(other, 0)]
             if most_records <= 0:
                 break
         return batch
@@ -90,6 +96,5 @@ class Inbox:
             self._large.clear()
         self._large[key] = records
 
-    @property
-    def oldest(self) -> float | None:
-        return next((records[0].arrived for records in self.runs.values()), None)
+    def oldest(self, but: Container[bytes] = ()) -> float | None:
+        return next((records[0].arrived for key, records in self.runs.items() if key not in but), None)

@@ -14,7 +14,7 @@ from typing import Final
 
 from spantally import likeness
 from spantally.attribution import MOST_STEPS, Ancestry
-from spantally.drafts import Draft, merge, outermost_first, view_of
+from spantally.drafts import Draft, alone, merge, outermost_first, view_of
 from spantally.likeness import distance, equal_counts, same_input, same_outcome
 from spantally.record import EVENT, FAILED, VOUCHED, Labels, Record
 
@@ -31,7 +31,6 @@ _END: Final = attrgetter("end")
 
 def match(views: list[Record], ancestry: Ancestry) -> tuple[list[Draft], list[Record]]:
     """The calls, and the views that turn out to be aggregates because they wrap several."""
-    pricer = ancestry.rules.pricer
     singles: list[Draft] = []
     inputs: set[int | None] = {None}
     may_pair, latest = False, None
@@ -39,7 +38,7 @@ def match(views: list[Record], ancestry: Ancestry) -> tuple[list[Draft], list[Re
         if latest is None or not _are_placed_alike(view, latest) or ancestry.has_cycles:
             latest, lines = view, [ancestry.above(view)]
             labels = ancestry.labels([view], lines)
-        singles.append(draft := merge([view], lines, labels, pricer))
+        singles.append(draft := alone(view, lines, labels))
         # Every rule needs nesting, equal inputs, or a view without one.
         size = draft.usage.input if draft.usage else None
         if size in inputs or lines[0].view is not None:
@@ -55,8 +54,8 @@ def match(views: list[Record], ancestry: Ancestry) -> tuple[list[Draft], list[Re
         rivals[draft.labels.get("tenant") if keeps_tenants_apart else None][draft.ids[0]] = draft
     calls: list[Draft] = []
     wrappers: list[Record] = []
-    for alone in rivals.values():
-        matcher = _Matcher(alone, ancestry)
+    for some in rivals.values():
+        matcher = _Matcher(some, ancestry)
         wrappers += matcher.run()
         calls += matcher.calls()
     return calls, wrappers
@@ -82,14 +81,14 @@ class _Group:
 
 
 class _Matcher:
-    def __init__(self, alone: dict[bytes, Draft], ancestry: Ancestry) -> None:
-        self._views = sorted([draft.views[0] for draft in alone.values()], key=attrgetter("end", "id"))
-        self._alone = alone
+    def __init__(self, singles: dict[bytes, Draft], ancestry: Ancestry) -> None:
+        self._views = sorted([draft.views[0] for draft in singles.values()], key=attrgetter("end", "id"))
+        self._alone = singles
         self._ancestry = ancestry
         self._pricer = ancestry.rules.pricer
         self._group = {view.id: _Group(view) for view in self._views}
         self._nesting = {
-            view: list(ancestry.nesting(draft.views[0])) for view, draft in alone.items() if draft.lines[0].view is not None
+            view: list(ancestry.nesting(draft.views[0])) for view, draft in singles.items() if draft.lines[0].view is not None
         }
 
     def calls(self) -> Iterator[Draft]:

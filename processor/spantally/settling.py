@@ -11,6 +11,7 @@ from spantally.attribution import GAP, REMOTE_GAP, ROOT
 from spantally.call import HISTORY, NOTHING, UNKNOWN, Amounts, Call
 from spantally.counters import Counters, total
 from spantally.drafts import Draft
+from spantally.inbox import PATIENCE
 from spantally.labels import OF_TERMS
 from spantally.problems import Cause, Problems
 from spantally.record import UNTRACED
@@ -53,6 +54,14 @@ class Timer:
         latest = arrived + max(waits.grace, waits.remote_wait if end == REMOTE_GAP else waits.max_wait)
         # What is missing between a call and its root may be just behind the root.
         return min(latest, max(arrived, home.root.arrived) + waits.grace) if home.root else latest
+
+    def next_visit(self, ends: list[float]) -> float:
+        """Waits that end close together share one visit."""
+        latest = min(ends) + self._waits.grace * (PATIENCE - 1)
+        return max([end for end in ends if end <= latest])
+
+    def is_visited_by(self, arrived: float) -> float:
+        return arrived + self._waits.grace * PATIENCE
 
     def run_closes_at(self, home: Resolution) -> float:
         waits, records = self._waits, home.run.records

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from spantally.drafts import Draft
 from spantally.likeness import EVENT_SLACK, ID_REACH, SECOND, differ
-from spantally.record import Labels
 
 # A generation is forgotten when the one after it is this old or this full.
 GENERATION_SECONDS: Final = 300
@@ -32,31 +31,33 @@ class Sighting(Struct, gc=False):
     emitters: str
     service: str | None
     tenant: str | None
-    thread: str | None
+    thread: str | None  # what ties runs together when their traces do not
     input: int | None
-
-
-def _thread(labels: Labels) -> str | None:
-    """What ties runs together when their traces do not."""
-    return labels.get("run_id") or labels.get("session")
 
 
 class Crowd:
     """Sightings that share a key, in order of time, so that a flood of equal calls stays cheap."""
 
-    __slots__ = ("_sightings", "is_mixed")
+    __slots__ = ("_emitters_differ", "_runs_differ", "_sightings")
 
     def __init__(self, *sightings: Sighting) -> None:
         self._sightings = list(sightings)
-        self.is_mixed = False  # twins come from different emitters
+        self._emitters_differ = self._runs_differ = False
 
-    def add(self, sighting: Sighting) -> None:
-        insort(self._sightings, sighting, key=_END)
-        self.is_mixed |= not self._sightings[0].emitters == sighting.emitters == self._sightings[-1].emitters
+    def add(self, sighting: Sighting) -> bool:
+        """False if it holds no twins, which come from different emitters and runs."""
+        sightings = self._sightings
+        if sightings:
+            self._emitters_differ |= sighting.emitters != sightings[0].emitters
+            self._runs_differ |= sighting.tag != sightings[0].tag
+        insort(sightings, sighting, key=_END)
+        return self._emitters_differ and self._runs_differ
 
     def near(self, own: Sighting, reach: int) -> list[Sighting]:
         sightings = self._sightings
-        if not sightings or (not self.is_mixed and sightings[0].emitters == own.emitters):
+        if not sightings or (not self._emitters_differ and sightings[0].emitters == own.emitters):
+            return []
+        if not self._runs_differ and sightings[0].tag == own.tag:
             return []
         place = bisect_left(sightings, own.end, key=_END)
         first = bisect_left(sightings, own.end - reach, max(0, place - MOST_SCANNED), place, key=_END)
@@ -112,8 +113,8 @@ def _keys(draft: Draft) -> dict[int, int]:
 
 def _sighting(tag: bytes, draft: Draft) -> Sighting:
     labels, service = draft.labels, draft.views[0].origin.labels.get("service")
-    size = draft.usage.input if draft.usage else None
-    return Sighting(draft.end, tag, draft.ids[0], draft.emitters, service, labels.get("tenant"), _thread(labels), size)
+    thread, size = labels.get("run_id") or labels.get("session"), draft.usage.input if draft.usage else None
+    return Sighting(draft.end, tag, draft.ids[0], draft.emitters, service, labels.get("tenant"), thread, size)
 
 
 class Sightings:
@@ -121,8 +122,8 @@ class Sightings:
         self._young, self._old = _Generation(0), _Generation(0)
         self.stirred: set[bytes] = set()  # runs whose aggregates a new call may account for
 
-    def age(self, now: float) -> None:
-        if now - self._young.began > GENERATION_SECONDS or self._young.size > GENERATION_CALLS:
+    def age(self, now: float, seconds: float = GENERATION_SECONDS) -> None:
+        if now - self._young.began > seconds or self._young.size > GENERATION_CALLS:
             self._young, self._old = _Generation(now), self._young
 
     def add(self, tag: bytes, draft: Draft) -> bool:
@@ -136,8 +137,7 @@ class Sightings:
             if found is not own:
                 if not isinstance(found, Crowd):
                     found = keyed[key] = Crowd(found)
-                found.add(own)
-                is_suspect = is_suspect or found.is_mixed
+                is_suspect |= found.add(own)
             if key in old.keyed:
                 is_suspect = True
         if draft.usage is None:

@@ -77,6 +77,19 @@ def test_late_calls_in_another_run_retract_their_aggregate(inside):
     assert [call.emitters for call in inside.calls()] == ["sdk:gen_ai.client.inference.operation.details"]
 
 
+def test_an_aggregate_waits_for_calls_that_came_within_its_grace_in_another_run(inside):
+    inside.send(agent("g", None, 300, {"session.id": "s"}, end=9)).wait(9.9)
+    inside.send(event(usage(300) | {"session.id": "s"})).wait(0.2).settle()
+    assert (inside.counted()["input"], inside.gauge("excess")["input"]) == (300, 0)
+
+
+def test_an_aggregate_is_not_held_up_for_ever_by_other_traffic(inside):
+    inside.send(agent("g", None, 300, {"session.id": "s"}, end=9))
+    for second in range(26):
+        inside.send(span(second, trace=f"other {second}")).wait(1)
+    assert inside.counted()["input"] == 300
+
+
 def test_a_twin_is_let_go_when_its_partner_turns_out_to_wrap_other_calls(inside):
     inside.send(ROOT, call("wrapper", "root", 300, scope="x", end=9), call("twin", None, 300, trace="u", scope="y", end=9)).wait(
         11
@@ -86,10 +99,30 @@ def test_a_twin_is_let_go_when_its_partner_turns_out_to_wrap_other_calls(inside)
     assert sorted(call.usage.input for call in inside.calls()) == [10, 20, 300]
 
 
-def test_a_call_does_not_settle_before_its_twin_in_another_run_is_seen(inside):
-    inside.send(call("alone", trace="u", scope="x")).wait(5)
-    inside.send(ROOT, call("a", "root")).wait(6).settle()
+@pytest.mark.parametrize("tokens", [(100, 100), (None, 100), (100, None)], ids=str)
+@pytest.mark.parametrize("meanwhile", ["nothing", "a scrape", "a restart", "a crowd"])
+def test_a_call_does_not_settle_before_its_twin_in_another_run_is_seen(inside, tokens, meanwhile):
+    inside.send(call("alone", None, tokens[0], trace="u", scope="x"))
+    if meanwhile == "a scrape":
+        inside.pipeline.visit_now(list(inside.pipeline.inbox.runs))
+    elif meanwhile == "a restart":
+        inside.restart()
+    elif meanwhile == "a crowd":
+        inside.send(joined(*(span(number, trace=f"other {number}") for number in range(11_000))))
+    inside.wait(9.9).send(ROOT, call("a", "root", tokens[1])).wait(0.2).settle()
     assert (inside.counted(tenant="acme")["calls"], inside.counted()["calls"]) == (1, 1)
+    assert inside.pipeline._lookout.ties == {}
+
+
+def test_waits_that_end_close_together_share_a_visit(inside):
+    visits = []
+    inside.pipeline.ledger.listeners.append(visits.extend)
+    for number in range(4):
+        inside.send(call(number, "root", 100 + number, start=3 * number)).wait(1)
+    inside.send(ROOT).pipeline.visit_now(list(inside.pipeline.inbox.runs))
+    for _ in range(60):
+        inside.wait(0.2)
+    assert (len(visits), inside.counted()["calls"]) == (2, 4)
 
 
 def test_a_late_cost_in_another_currency_is_not_added_to_dollars(inside):

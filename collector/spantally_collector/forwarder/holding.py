@@ -97,7 +97,7 @@ class Holding:
     async def release(self) -> None:
         now, grace = self._service.clock(), self._service.config.runs.grace
         if now - grace >= self._started:  # the waits start afresh after a restart
-            await self._release(max(min(now - grace, self._pipeline.inbox.oldest or now), now - PATIENCE * grace))
+            await self._release(max(min(now - grace, self._pipeline.inbox.oldest() or now), now - PATIENCE * grace))
 
     async def release_before_stop(self) -> None:
         if self._service.config.ledger.ephemeral:

@@ -12,9 +12,10 @@ from spantally_collector.compression import pack, unpack
 from spantally_collector.errors import UserError
 from spantally_collector.reports.periods import Period
 from spantally_collector.reports.source import Filter, Source
+from spantally_collector.store.blobs import encode
 from spantally_collector.store.database import Database
 from spantally_collector.store.erasure import Erased, Erasures, Identity, blot_out, digest_of
-from spantally_collector.store.ledger import RECORDS, RUN_COLUMNS, Ledger, encode
+from spantally_collector.store.ledger import RUN_COLUMNS, Ledger
 from spantally_collector.store.rows import PER_RUN, to_json
 
 ROWS_AT_ONCE: Final = 500
@@ -75,10 +76,11 @@ def erase(database: Database, digests: Iterable[bytes], names: Iterable[str] = (
     erased, ledger, changed = Erasures(database), Ledger(database), 0
     with database.transaction():
         erased.add(digests)
-    needles = [name.encode() for name in names]
+    needles, blobs = [name.encode() for name in names], ledger.blobs
 
     def scrub_records(data: bytes) -> bytes:
-        return encode(erased.scrub(RECORDS.decode(data))) if not needles or any(needle in data for needle in needles) else data
+        plain = blobs.plain(data)
+        return blobs.pack(erased.scrub(blobs.unpack(plain))) if not needles or any(map(plain.__contains__, needles)) else data
 
     _rewrite(database, "journal", "records", scrub_records)
     growth = _rewrite(database, "records", "data", scrub_records)

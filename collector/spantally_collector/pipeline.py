@@ -23,7 +23,7 @@ from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
 from spantally_collector.store.database import Database
 from spantally_collector.store.erasure import Erasures
-from spantally_collector.store.ledger import RECORDS, Ledger, encode
+from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.retention import expire, horizon_of
 from spantally_collector.store.rows import to_json
 
@@ -36,7 +36,7 @@ RECORDS_PER_SHORT_VISIT: Final = 200
 PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
 QUIET_RECORDS: Final = 10_000
-RECALL_BYTES: Final = 8 << 20
+RECALL_BYTES: Final = 4 << 20
 
 STORE_FAILED: Final = Cause(
     "store_failed",
@@ -72,7 +72,7 @@ class Pipeline:
         # A replay is an ordinary duplicate delivery.
         for (records,) in database.execute("SELECT records FROM journal ORDER BY id"):
             with self._tolerating("a journal row"):
-                self._await_visit(self.erasures.scrub(RECORDS.decode(records)))
+                self._await_visit(self.erasures.scrub(self.ledger.blobs.unpack(records)))
 
     @contextmanager
     def _tolerating(self, what: str) -> Iterator[None]:
@@ -146,7 +146,9 @@ class Pipeline:
 
     def _journal(self, records: list[Record]) -> None:
         if records:
-            self._database.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (records[-1].arrived, encode(records)))
+            self._database.execute(
+                "INSERT INTO journal VALUES (NULL, ?, ?)", (records[-1].arrived, self.ledger.blobs.pack(records))
+            )
 
     def _await_visit(self, records: list[Record]) -> None:
         self.inbox.add(records)

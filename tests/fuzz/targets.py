@@ -34,8 +34,9 @@ with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally_collector.config.model import Config
     from spantally_collector.errors import UserError
     from spantally_collector.otlp_files import exports
+    from spantally_collector.store.blobs import RECORDS, encode
     from spantally_collector.store.database import Database
-    from spantally_collector.store.ledger import RECORDS, Ledger, encode
+    from spantally_collector.store.ledger import Ledger
 
 from support import harness
 

@@ -10,7 +10,7 @@ from spantally.runs import Link, Run
 from spantally.totals import sums_of
 from spantally_collector.fleet.connection import Connection
 from spantally_collector.reports.source import dimension_of
-from spantally_collector.store.ledger import RECORDS, encode
+from spantally_collector.store.blobs import RECORDS, encode
 from spantally_collector.store.rows import to_json
 
 TEXTS: Final = ("emitter", "provider", "model", "canonical_model", "currency", "provenance", "source", "revision")

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from spantally.annotations.corrector import Notes, Sent
 from spantally.call import Call
 from spantally.runs import Run
-from spantally_collector.store.ledger import Ledger, encode
+from spantally_collector.store.blobs import encode
+from spantally_collector.store.ledger import Ledger
 
 # Runs are mostly forwarded just after their visit, so the latest need not be read back.
 MOST_KEPT_CALLS: Final = 30_000

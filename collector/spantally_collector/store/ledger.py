@@ -15,6 +15,7 @@ from spantally.runs import Change, Link, Run
 from spantally.settling import add_to, excess
 from spantally.totals import SUMS, sums_of
 from spantally_collector.store import costly
+from spantally_collector.store.blobs import Blobs, encode
 from spantally_collector.store.database import Database
 from spantally_collector.store.rows import Packer, Row, to_json
 from spantally_collector.store.spend import Spend
@@ -49,8 +50,6 @@ class State(Struct, array_like=True, omit_defaults=True, gc=False):
     accounted: tuple[bytes, ...] = ()
 
 
-encode: Final = msgpack.Encoder().encode
-RECORDS: Final = msgpack.Decoder(list[Record])
 _STATE: Final = msgpack.Decoder(State)
 
 
@@ -58,6 +57,7 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.packer = Packer(database)
+        self.blobs = Blobs()
         self.spend = Spend(database)
         # The latest large runs, by their row and size. Decoding them is slow, and triples their size in memory.
         self._decoded: dict[tuple[int, int], list[Record]] = {}
@@ -86,7 +86,7 @@ class Ledger:
         run = Run(key, part, number, seen=seen, ended=ended, closed=bool(closed), due=due, sealed=data is None)
         run.calls = self.packer.unpack(key, calls, labels)
         if data is not None:
-            run.records = self._decoded.pop((number, len(data)), []) or RECORDS.decode(data)
+            run.records = self._decoded.pop((number, len(data)), []) or self.blobs.unpack(data)
         if state is not None:
             run = structs.replace(run, **structs.asdict(_STATE.decode(state)))
         return run
@@ -139,7 +139,7 @@ class Ledger:
                 records_id = 0
             else:
                 records_id = last_records = last_records + 1
-                records.append((records_id, run.row, now, data := encode(run.records)))
+                records.append((records_id, run.row, now, data := self.blobs.pack(run.records)))
                 remembered += len(data)
                 if len(run.records) >= LARGE_RUN and not run.closed:
                     self._decoded = dict([*self._decoded.items(), ((run.row, len(data)), run.records)][-DECODED_RUNS:])

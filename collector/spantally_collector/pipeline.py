@@ -13,7 +13,7 @@ import msgspec
 
 from spantally.books import Books
 from spantally.counters import LiveCounters, Series
-from spantally.inbox import LARGE_RUN, MOST_RECORDS, PATIENCE, Inbox
+from spantally.inbox import LARGE_RUN, MOST_RECORDS, Inbox
 from spantally.labels import SeriesLabels
 from spantally.lookout import Lookout
 from spantally.problems import Cause, Problems
@@ -29,9 +29,11 @@ from spantally_collector.store.rows import to_json
 
 log = logging.getLogger(__name__)
 
-# Requests wait for a visit, but each has a cost of its own. So they are short only while someone is asking for budgets.
+# Requests wait for a visit, but each has a cost of its own. So they are short only while someone is asking for budgets, and
+# long only when many runs are due at once.
 RECORDS_PER_VISIT: Final = 2000
 RECORDS_PER_SHORT_VISIT: Final = 200
+RECORDS_PER_LONG_VISIT: Final = 8000
 # A request needs several turns of the loop, and should get them all between two visits.
 PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
@@ -57,12 +59,12 @@ class Pipeline:
         self._database, self._problems, self._clock = database, problems, clock
         self.ledger = Ledger(database)
         self.inbox = Inbox()
-        self._lookout = Lookout()
         self.erasures = Erasures(database)
         self._waiting: list[tuple[list[Record], Also | None, asyncio.Future[None]]] = []
         self._config = config
         self.hurried_until = 0.0
         self.books = Books(config.rules(problems), problems, self.ledger, started=clock())
+        self._lookout = Lookout(self.books.sightings)
         self.books.rules.pricer.load()
         self._load_counters()
         self._shorten_waits()
@@ -152,7 +154,7 @@ class Pipeline:
 
     def _await_visit(self, records: list[Record]) -> None:
         self.inbox.add(records)
-        self._lookout.see(records)
+        self._lookout.see(records, self._clock())
 
     def _let_go(self, keys: Collection[bytes]) -> None:
         self.inbox.remove(keys)
@@ -164,7 +166,6 @@ class Pipeline:
         inbox, grace = self.inbox, self._config.runs.grace
         # A run with newer records is visited when those are due.
         due = [*inbox.due(now, grace), *(key for key in self.ledger.due(now, DUE_PER_TICK) if key not in inbox.runs)]
-        self._lookout.sightings.age(now, grace * PATIENCE)
         await self._visit_all(due)
         self._checkpoint()
 
@@ -179,7 +180,7 @@ class Pipeline:
 
     async def catch_up(self, keys: Iterable[bytes]) -> None:
         """Brings these runs up to all that is acknowledged."""
-        await self._visit_all(key for key in list(keys) if key in self.inbox.runs)
+        await self._visit_all([key for key in keys if key in self.inbox.runs])
 
     async def catch_up_if_quiet(self) -> None:
         """Under load it is cheaper to wait, since a run that is visited early is visited twice."""
@@ -199,9 +200,10 @@ class Pipeline:
         while batch := self.inbox.peek(waiting, RECORDS_PER_VISIT, self._lookout.ties):
             self._visit(batch)
 
-    async def _visit_all(self, keys: Iterable[bytes], final: bool = False) -> None:
-        waiting = iter(keys)
-        size = RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
+    async def _visit_all(self, keys: list[bytes], final: bool = False) -> None:
+        waiting, size = iter(keys), min(max(RECORDS_PER_VISIT, 3 * len(keys)), RECORDS_PER_LONG_VISIT)
+        if self._clock() < self.hurried_until:
+            size = RECORDS_PER_SHORT_VISIT
         while batch := self.inbox.peek(waiting, size, self._lookout.ties):
             self._visit(batch, final)
             await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)

@@ -37,7 +37,7 @@ class Books:
         self.counters = counters or Counters()
         self._problems = problems
         self._started = started
-        self._sightings = Sightings()
+        self.sightings = Sightings()
         self.follow(rules)
 
     def follow(self, rules: Rules) -> None:
@@ -48,14 +48,14 @@ class Books:
         """Makes a stored run's calls known again to twins that are yet to come."""
         home = Resolution(run, [], self.rules)
         for draft in home.drafts:
-            self._sightings.add(home.tag, draft)
+            self.sightings.add(home.tag, draft)
 
     def visit(self, new: dict[bytes, list[Record]], now: float, final: bool = False, unseen: float | None = None) -> list[Change]:
         """Adds records to their runs and saves every run that changed.
 
         With `final`, no wait is kept. `unseen` is when the oldest record arrived that is still to be visited.
         """
-        self._sightings.age(now)
+        self.sightings.age(now)
         stored = self.shelf.latest(new)
         changes: list[Change] = []
         opened: dict[bytes, Resolution] = {}
@@ -81,7 +81,7 @@ class Books:
 
         linked = [home for home in visited.values() if home.run.links and home.fresh]
         if suspects or linked:
-            pairing = Pairing(self._sightings, open_run, self.rules.pricer)
+            pairing = Pairing(self.sightings, open_run, self.rules.pricer)
             pairing.pair(suspects, linked)
             visited |= pairing.touched
         for home in [home for home in visited.values() if home.has_running_totals]:
@@ -90,8 +90,8 @@ class Books:
                 later = view.running and self.shelf.note_total(_session(record, home), record.end, home.run.key, view)
                 if later and (next_home := open_run(later)):
                     visited[later] = next_home
-        while self._sightings.stirred:
-            if stirred := open_run(self._sightings.stirred.pop()):
+        while self.sightings.stirred:
+            if stirred := open_run(self.sightings.stirred.pop()):
                 visited[stirred.tag] = stirred
         changes += [self._conclude(home, now, final, unseen) for home in visited.values()]
         self.shelf.save(changes, now)
@@ -101,7 +101,7 @@ class Books:
         """A new record can also change calls that it is no view of, by taking their partner or giving them a tenant."""
         if not home.fresh:
             return
-        sightings, tag = self._sightings, home.tag
+        sightings, tag = self.sightings, home.tag
         known = {call.views: call.labels for call in home.before}
         for draft in home.drafts:
             is_new = not known or known.get(draft.ids) != draft.labels or draft.ids[0] in home.fresh
@@ -217,7 +217,7 @@ class Books:
         left = aggregates.uncovered(totals, drafts + home.drafts if run.links else drafts, home.ancestry, self._is_priced)
         for draft in left:
             # An aggregate that only prices its own calls adds nothing that calls elsewhere could have.
-            if draft.requests and draft.ids[0] not in run.accounted and self._sightings.account_for(home.tag, draft):
+            if draft.requests and draft.ids[0] not in run.accounted and self.sightings.account_for(home.tag, draft):
                 run.accounted += draft.ids
         return [draft for draft in left if draft.ids[0] not in run.accounted] if run.accounted else left
 

@@ -32,6 +32,10 @@ class Inbox:
             if (known := runs.get(record.run)) is None:
                 runs[record.run] = [record]
             else:
+                # Equal ids share their memory.
+                record.run = known[-1].run
+                if record.parent == known[-1].parent:
+                    record.parent = known[-1].parent
                 known.append(record)
         self.size += len(records)
         self.latest = records[-1].arrived if records else self.latest

@@ -2,23 +2,24 @@
 
 from collections.abc import Container, Iterable
 
-from spantally.drafts import alone
 from spantally.record import CALL, Record
 from spantally.sightings import Sightings
 
 
 class Lookout:
-    def __init__(self) -> None:
-        self.sightings = Sightings()
+    def __init__(self, sightings: Sightings) -> None:
+        self._sightings = sightings
         self.ties: dict[bytes, set[bytes]] = {}  # in both directions
 
-    def see(self, records: list[Record]) -> None:
-        sightings = self.sightings
+    def see(self, records: list[Record], now: float) -> None:
+        self._sightings.age(now)
+        announce, ties = self._sightings.announce, self.ties
         for record in records:
-            if record.role == CALL and sightings.add(record.run, draft := alone(record, [], record.labels)):
-                for other in sightings.near(record.run, draft):
-                    self.ties.setdefault(record.run, set()).add(other.tag)
-                    self.ties.setdefault(other.tag, set()).add(record.run)
+            if record.role == CALL:
+                for other in announce(record):
+                    if (key := other.tag[:16]) != record.run:
+                        ties.setdefault(record.run, set()).add(key)
+                        ties.setdefault(key, set()).add(record.run)
 
     def untie(self, visited: Iterable[bytes], waiting: Container[bytes]) -> None:
         """A tie lasts while either of its runs has records that no visit has seen."""

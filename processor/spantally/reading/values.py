@@ -17,7 +17,8 @@ from spantally.usage import MOST_TOKENS
 LONGEST_TEXT = 256
 LONGEST_DOCUMENT = 2**20
 LONGEST_LITERAL = 2**14  # Python's own parser is slow and needs much memory
-MEMO_BYTES = 8 * 2**20
+MEMO_BYTES = 4 * 2**20
+COUNTS_BYTES = 8 * 2**20
 ABSENT = frozenset({"", "unknown"})
 SCRUBBED = "[Scrubbed due to"  # Logfire's stand-in for a value
 
@@ -129,7 +130,7 @@ class Values:
             lambda raw: None if raw is None else clean_label(decode(raw)), self.allowance
         )
         # Raises NotACount for any value but a whole number in range.
-        self.counts: dict[Raw, int | None] = RawMemo(self._count, Allowance(MEMO_BYTES), largest=64, overhead=120)
+        self.counts: dict[Raw, int | None] = RawMemo(self._count, Allowance(COUNTS_BYTES), largest=64, overhead=120)
         self._documents: dict[Raw, object] = {}
 
     def _text(self, raw: Raw) -> str | None:

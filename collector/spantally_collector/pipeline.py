@@ -29,11 +29,9 @@ from spantally_collector.store.rows import to_json
 
 log = logging.getLogger(__name__)
 
-# Requests wait for a visit, but each has a cost of its own. So they are short only while someone is asking for budgets, and
-# long only when many runs are due at once.
+# Requests wait for a visit, but each has a cost of its own. So they are short only while someone is asking for budgets.
 RECORDS_PER_VISIT: Final = 2000
 RECORDS_PER_SHORT_VISIT: Final = 200
-RECORDS_PER_LONG_VISIT: Final = 8000
 # A request needs several turns of the loop, and should get them all between two visits.
 PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
@@ -201,9 +199,8 @@ class Pipeline:
             self._visit(batch)
 
     async def _visit_all(self, keys: list[bytes], final: bool = False) -> None:
-        waiting, size = iter(keys), min(max(RECORDS_PER_VISIT, 3 * len(keys)), RECORDS_PER_LONG_VISIT)
-        if self._clock() < self.hurried_until:
-            size = RECORDS_PER_SHORT_VISIT
+        waiting = iter(keys)
+        size = RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
         while batch := self.inbox.peek(waiting, size, self._lookout.ties):
             self._visit(batch, final)
             await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)

@@ -105,7 +105,7 @@ class Books:
         known = {call.views: call.labels for call in home.before}
         for draft in home.drafts:
             is_new = not known or known.get(draft.ids) != draft.labels or draft.ids[0] in home.fresh
-            if is_new and sightings.add(tag, draft) and sightings.near(tag, draft):
+            if is_new and sightings.add(tag, draft):
                 suspects.append(Node(home, draft))
 
     def _conclude(self, home: Resolution, now: float, final: bool, unseen: float | None) -> Change:

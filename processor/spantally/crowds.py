@@ -1,6 +1,7 @@
 """Where and when a call was seen, and crowds of such sightings."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
 from operator import attrgetter
 from typing import Final
 
@@ -17,6 +18,7 @@ class Sighting(Struct, gc=False):
     view: bytes
     emitters: str
     service: str | None
+    failed: bool
     tenant: str | None
     input: int | None
     thread: str | None = None  # what ties runs together when their traces do not
@@ -46,6 +48,21 @@ class Crowd:
         last = bisect_right(sightings, own.end + reach, place, min(len(sightings), place + MOST_SCANNED), key=_END)
         earlier, later = rivals(own, sightings[first:place]), rivals(own, sightings[place:last])
         return earlier[-NEAREST:] + later[:NEAREST]
+
+
+class Lanes:
+    """Sightings by service and outcome, in which twins must agree if one has no counts to compare."""
+
+    def __init__(self) -> None:
+        self.unsorted: list[Sighting] = []  # most are never looked for
+        self._crowds: dict[tuple[str | None, bool], Crowd] = defaultdict(Crowd)
+
+    def near(self, own: Sighting, reach: int) -> list[Sighting]:
+        for sighting in self.unsorted:
+            self._crowds[sighting.service, sighting.failed].add(sighting)
+        self.unsorted.clear()
+        crowd = self._crowds.get((own.service, own.failed))
+        return crowd.near(own, reach) if crowd else []
 
 
 def rivals(own: Sighting, others: list[Sighting]) -> list[Sighting]:

@@ -1,6 +1,7 @@
 """A call before it is priced: its views, merged field by field."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import cast
 
 from msgspec import Struct
@@ -62,7 +63,7 @@ def merge(views: list[Record], lines: list[Line], labels: Labels, pricer: Pricer
         tuple(sorted([record.id for record in views])),
         labels,
         " + ".join(sorted({view.emitter for view in seen})),
-        _completed(_merge_routes(seen, pricer), labels),
+        _completed(_merge_routes(tuple([(view.route, view.usage is not None) for view in seen]), pricer), labels),
         fullest(usages) if usages else None,
         max(claims, key=lambda claim: (claim.provenance == REPORTED, claim.amount)) if claims else None,
         flags,
@@ -80,8 +81,10 @@ def _completed(route: Route, labels: Labels) -> Route:
     return route
 
 
-def _merge_routes(views: list[View], pricer: Pricer) -> Route:
-    routes = [view.route for view in views]
+@lru_cache(1024)
+def _merge_routes(views: tuple[tuple[Route, bool], ...], pricer: Pricer) -> Route:
+    """Takes each view's route, and whether it has usage."""
+    routes = [route for route, _ in views]
     if routes.count(routes[0]) == len(routes):
         return routes[0]
 
@@ -94,7 +97,7 @@ def _merge_routes(views: list[View], pricer: Pricer) -> Route:
 
     providers = [route.provider for route in routes if route.provider]
     known_providers = [provider for provider in providers if pricer.canonical(Route(provider))[0]]
-    counted = [view.route for view in views if view.usage]
+    counted = [route for route, has_usage in views if has_usage]
     return Route(
         provider=next(iter(known_providers or providers), None),
         answered=best_model([(route.provider, route.answered) for route in routes]),

@@ -15,6 +15,7 @@ GROWTH: Final = 3
 LARGEST_STEP: Final = 60_000
 LARGE_RUN: Final = 5000
 MOST_LARGE_RUNS: Final = 10_000
+LATEST: Final = 2000  # the records that are searched for a root, which ends last
 MOST_TIED_RECORDS: Final = 5000
 
 
@@ -47,20 +48,21 @@ class Inbox:
             if surplus <= 0 and len(records) < LARGEST_STEP:
                 if waited < grace:
                     break
-                if now - records[-1].arrived < grace and waited < grace * PATIENCE:
+                is_quiet = now - records[-1].arrived >= grace
+                if not is_quiet and waited < grace * PATIENCE:
                     continue
-                if (stored := self._large.get(key)) and self._can_wait(records, stored, waited):
+                if (stored := self._large.get(key)) and self._can_wait(records, stored, waited, is_quiet):
                     continue
             keys.append(key)
             surplus -= len(records)
         return keys
 
     @staticmethod
-    def _can_wait(records: list[Record], stored: int, waited: float) -> bool:
+    def _can_wait(records: list[Record], stored: int, waited: float, is_quiet: bool) -> bool:
         return (
             len(records) < min(stored * GROWTH, LARGEST_STEP)
             and waited < stored * SECONDS_PER_RECORD
-            and bool(records[-1].parent)
+            and not (is_quiet and any(not record.parent for record in records[-LATEST:]))
         )
 
     def peek(self, keys: Iterable[bytes], most_records: int, ties: Mapping[bytes, set[bytes]] = {}) -> dict[bytes, list[Record]]:

@@ -1,5 +1,7 @@
 """The tests that say whether two views can be one call, in one run or in two."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Final
 
 from spantally.drafts import view_of
@@ -12,6 +14,13 @@ SECOND: Final = 10**9
 EVENT_SLACK: Final = 2 * SECOND
 # Some servers give every answer the same id.
 ID_REACH: Final = 60 * SECOND
+# How far apart the ends of twins in two runs can be.
+COUNTS_REACH: Final = 8 * SECOND
+BARE_REACH: Final = SECOND
+NO_LIMIT: Final = 1 << 63
+
+# Each with its reach. They are hashes, which take less memory: a clash costs only a needless look.
+Keys = dict[int, int]
 
 POINTS_AT = "a log event points at the span"
 SHARED_ID = "same response id and input"
@@ -20,6 +29,24 @@ CONCURRENT = "concurrent, with equal counts"
 LACKS_USAGE = "nested or concurrent, and one lacks usage"
 SAME_RUN_ID = "same declared run id, model and counts"
 WRAPS = "one wraps exactly one successful call"
+
+
+def counts_key(usage: Usage) -> int:
+    return ((usage.input or 0) << 30) + (usage.output or 0)
+
+
+def keys_for(ids: Iterable[str], usage: Usage | None, labels: Labels) -> Keys:
+    """Views that share an id, or have equal counts, have one of these in common."""
+    keys = {}
+    for text in ids:
+        keys[hash(text)] = ID_REACH
+    if usage is not None:
+        counts = counts_key(usage)
+        for key in (counts, counts - usage.reasoning) if usage.reasoning else (counts,):
+            keys[key] = COUNTS_REACH
+            if "run_id" in labels:
+                keys[hash((key, labels["run_id"]))] = NO_LIMIT
+    return keys
 
 
 def equal_counts(one: Usage | None, other: Usage | None) -> bool:
@@ -65,6 +92,7 @@ def differ(one: object, other: object) -> bool:
     return one is not None and other is not None and one != other
 
 
+@lru_cache(1024)
 def same_model(one: Route, other: Route, pricer: Pricer) -> bool:
     """A missing name does not contradict, nor does a prefix or a date that only one of them has."""
     first, second = ({name.lower() for name in (route.answered, route.requested) if name} for route in (one, other))

@@ -13,9 +13,9 @@ from operator import attrgetter
 from typing import Final
 
 from spantally import likeness
-from spantally.attribution import MOST_STEPS, Ancestry
+from spantally.attribution import MOST_STEPS, NO_LABELS, Ancestry
 from spantally.drafts import Draft, alone, merge, outermost_first, view_of
-from spantally.likeness import distance, equal_counts, same_input, same_outcome
+from spantally.likeness import distance, equal_counts, keys_for, same_input, same_outcome
 from spantally.record import EVENT, FAILED, VOUCHED, Labels, Record
 
 Pair = tuple[Record, Record]
@@ -25,6 +25,7 @@ NEAREST: Final = 6  # candidates on either side in time, from each emitter
 MOST_EMITTERS: Final = 16
 MOST_ROUNDS: Final = 64
 MOST_VIEWS: Final = 32  # of one call
+FEW_VIEWS: Final = 64  # among more, equal inputs occur by chance
 
 _END: Final = attrgetter("end")
 
@@ -47,18 +48,34 @@ def match(views: list[Record], ancestry: Ancestry) -> tuple[list[Draft], list[Re
     if not may_pair or len(views) == 1:
         return singles, []
 
+    calls, singles = _split_off_unique(singles) if len(singles) > FEW_VIEWS else ([], singles)
     # A sender that is bound to a tenant must not be able to change or swallow another tenant's call.
     keeps_tenants_apart = any(view.flags & VOUCHED for view in views)
     rivals: dict[str | None, dict[bytes, Draft]] = defaultdict(dict)
     for draft in singles:
         rivals[draft.labels.get("tenant") if keeps_tenants_apart else None][draft.ids[0]] = draft
-    calls: list[Draft] = []
     wrappers: list[Record] = []
     for some in rivals.values():
         matcher = _Matcher(some, ancestry)
         wrappers += matcher.run()
         calls += matcher.calls()
     return calls, wrappers
+
+
+def _split_off_unique(singles: list[Draft]) -> tuple[list[Draft], list[Draft]]:
+    """Those that no rule can pair, and the others."""
+    if not all(draft.usage for draft in singles):
+        return [], singles
+    first_with: dict[int, bytes] = {}
+    related: set[bytes] = set()
+    for draft in singles:
+        view = draft.views[0]
+        if (outer := draft.lines[0].view) is not None:
+            related.update((view.id, outer.id))
+        for key in keys_for(view_of(view).ids, draft.usage, NO_LABELS):
+            if (other := first_with.setdefault(key, view.id)) is not view.id:
+                related.update((view.id, other))
+    return [draft for draft in singles if draft.ids[0] not in related], [draft for draft in singles if draft.ids[0] in related]
 
 
 def _are_placed_alike(one: Record, other: Record) -> bool:
@@ -120,8 +137,8 @@ class _Matcher:
             )
             self._pair_near(lacking, views, self._concurrent_and_lacking, likeness.LACKS_USAGE)
         for bucket in by_input:
-            declared = [view for view in bucket if "run_id" in self._labels_of(view)]
-            self._pair_near(declared, declared, self._same_declared_run, likeness.SAME_RUN_ID)
+            if declared := [view for view in bucket if "run_id" in self._labels_of(view)]:
+                self._pair_near(declared, declared, self._same_declared_run, likeness.SAME_RUN_ID)
         if not nested:
             return []
         wrappers = self._unwrap()
@@ -165,6 +182,8 @@ class _Matcher:
     def _pair_near(self, seekers: list[Record], views: list[Record], test: Test, reason: str, own_emitter: bool = False) -> None:
         """Each seeker is tried with the views that ended nearest to it. In a crowd, those left over try again."""
         group = self._group
+        if len({group[view.id] for view in views}) < 2:
+            return
         for _ in range(MOST_ROUNDS):
             lanes: dict[str, list[Record]] = defaultdict(list)
             for view in views:
@@ -186,6 +205,8 @@ class _Matcher:
 
     def _join_all(self, pairs: list[Pair], reason: str) -> set[bytes]:
         joined: set[bytes] = set()
+        if not pairs:
+            return joined
         pairs.sort(key=lambda pair: (distance(*pair), pair[0].id, pair[1].id))
         # Parallel calls start in the same millisecond, so each gets its own partner before any is taken for a repeat.
         for repeats in (False, True):

@@ -83,3 +83,12 @@ class Change(Struct, gc=False):
     pending_before: dict[str, Amounts]
     excess_before: dict[str, Amounts]
     was_stored: bool = True
+
+    def difference(self) -> tuple[list[Call], list[Call]]:
+        """The calls that are gone or changed, as they were, and those that are new or changed, as they are."""
+        if not self.before:
+            return [], self.run.calls
+        known = {call.views: call for call in self.before}
+        same = {call.views for call in self.run.calls if known.get(call.views) == call}
+        gone = [call for call in self.before if call.views not in same]
+        return gone, [call for call in self.run.calls if call.views not in same]

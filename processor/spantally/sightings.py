@@ -8,24 +8,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
-from spantally.crowds import Crowd, Sighting, rivals
-from spantally.drafts import Draft
-from spantally.likeness import EVENT_SLACK, ID_REACH, SECOND, differ
-from spantally.record import Labels, Record, View
-from spantally.usage import Usage
+from spantally.crowds import Crowd, Lanes, Sighting, rivals
+from spantally.drafts import Draft, view_of
+from spantally.likeness import BARE_REACH, EVENT_SLACK, Keys, counts_key, differ, keys_for
+from spantally.record import FAILED, Labels, Record, View
 
 # A generation is forgotten when the one after it is this old or this full.
 GENERATION_SECONDS: Final = 300
 GENERATION_CALLS: Final = 50_000
 MOST_SUMMED: Final = 1000
 MOST_WATCHED: Final = 16
-# How far apart the ends of twins can be.
-COUNTS_REACH: Final = 8 * SECOND
-BARE_REACH: Final = SECOND
-NO_LIMIT: Final = 1 << 63
-
-# Each with its reach. They are hashes, which take less memory: a clash costs only a needless look.
-Keys = dict[int, int]
+NO_KEYS: Final[Keys] = {}
 
 
 class _Generation:
@@ -33,21 +26,11 @@ class _Generation:
         self.began = began
         self.size = 0
         self.keyed: dict[int, Sighting | Crowd] = {}
-        # Those without usage, by service.
-        self.bare_calls: dict[str | None, Crowd] = defaultdict(Crowd)
-        self.bare_views: dict[str | None, Crowd] = defaultdict(Crowd)
+        self.counted, self.bare = Lanes(), Lanes()  # with usage, and without
+        self.bare_moments: set[int] = set()  # around those without
         self.watched: dict[str, list[bytes]] = {}  # the runs with aggregates that no call accounts for, by thread
-        # Those with usage are sorted only when one without any, or such an aggregate, needs them.
-        self.unsorted: list[Sighting] = []
-        self.unthreaded: list[Sighting] = []
-        self._by_service: dict[str | None, Crowd] = defaultdict(Crowd)
+        self.unthreaded: list[Sighting] = []  # sorted only when such an aggregate needs them
         self._by_thread: dict[str | None, list[Sighting]] = defaultdict(list)
-
-    def by_service(self) -> dict[str | None, Crowd]:
-        for sighting in self.unsorted:
-            self._by_service[sighting.service].add(sighting)
-        self.unsorted.clear()
-        return self._by_service
 
     def by_thread(self) -> dict[str | None, list[Sighting]]:
         for sighting in self.unthreaded:
@@ -56,25 +39,12 @@ class _Generation:
         return self._by_thread
 
 
-def _counts_key(usage: Usage) -> int:
-    return ((usage.input or 0) << 30) + (usage.output or 0)
-
-
-def _keys(ids: Sequence[str], usage: Usage | None, labels: Labels) -> Keys:
-    keys = {}
-    for text in ids:
-        keys[hash(text)] = ID_REACH
-    if usage is not None:
-        counts = _counts_key(usage)
-        for key in (counts, counts - usage.reasoning) if usage.reasoning else (counts,):
-            keys[key] = COUNTS_REACH
-            if "run_id" in labels:
-                keys[hash((key, labels["run_id"]))] = NO_LIMIT
-    return keys
-
-
 def _keys_of(draft: Draft) -> Keys:
-    return _keys([text for record in draft.views for text in record.view.ids], draft.usage, draft.labels)  # type: ignore[union-attr]
+    return keys_for([text for record in draft.views for text in view_of(record).ids], draft.usage, draft.labels)
+
+
+def _moment(end: int, failed: bool) -> int:
+    return end // BARE_REACH * 2 + failed
 
 
 def _thread(labels: Labels) -> str | None:
@@ -83,8 +53,8 @@ def _thread(labels: Labels) -> str | None:
 
 def _sighting(tag: bytes, draft: Draft) -> Sighting:
     labels, service = draft.labels, draft.views[0].origin.labels.get("service")
-    size = draft.usage.input if draft.usage else None
-    return Sighting(draft.end, tag, draft.ids[0], draft.emitters, service, labels.get("tenant"), size, _thread(labels), True)
+    tenant, size = labels.get("tenant"), draft.usage.input if draft.usage else None
+    return Sighting(draft.end, tag, draft.ids[0], draft.emitters, service, draft.failed, tenant, size, _thread(labels), True)
 
 
 class Sightings:
@@ -99,51 +69,51 @@ class Sightings:
     def announce(self, record: Record) -> Sequence[Sighting]:
         """Returns the views and calls of other runs that could be its twins."""
         view: View = record.view  # type: ignore[assignment]
-        young, old, labels, usage = self._young, self._old, record.labels, view.usage
+        labels, usage = record.labels, view.usage
         service, size = record.origin.labels.get("service"), usage.input if usage else None
-        own = Sighting(record.end, record.run, record.id, view.emitter, service, labels.get("tenant"), size)
-        is_suspect = self._index(own, keys := _keys(view.ids, usage, labels))
-        if usage is None:
-            young.bare_views[service].add(own)
-        else:
-            young.unsorted.append(own)
-            if not (is_suspect or service in young.bare_views or service in old.bare_views):
-                return ()
-        return self._near(own, keys, usage is None)
+        failed = record.flags & FAILED != 0
+        own = Sighting(record.end, record.run, record.id, view.emitter, service, failed, labels.get("tenant"), size)
+        keys = keys_for(view.ids, usage, labels)
+        if self._index(own, keys, usage is None) or self._is_near_bare(own):
+            return self._near(own, keys, usage is None)
+        return ()
 
     def add(self, tag: bytes, draft: Draft) -> bool:
-        """False if the call surely has no twin among those added before."""
-        young, old, is_suspect = self._young, self._old, False
+        """Whether a call that was added before could be its twin."""
+        young, old, keys, is_suspect = self._young, self._old, NO_KEYS, False
         if (own := self._adopt(tag, draft)) is None:
-            is_suspect = self._index(own := _sighting(tag, draft), _keys_of(draft))
-            if draft.usage is None:
-                young.bare_calls[own.service].add(own)
-                return True
-            young.unsorted.append(own)
-        if own.thread:
+            is_suspect = self._index(own := _sighting(tag, draft), keys := _keys_of(draft), draft.usage is None)
+        if own.thread and draft.usage is not None:
             young.unthreaded.append(own)
             if young.watched or old.watched:
                 self.stirred.update(young.watched.get(own.thread, ()), old.watched.get(own.thread, ()))
-        return is_suspect or own.service in young.bare_calls or own.service in old.bare_calls
+        return (is_suspect or self._is_near_bare(own)) and bool(self._near(own, keys, draft.usage is None))
+
+    def _is_near_bare(self, own: Sighting) -> bool:
+        young, old = self._young.bare_moments, self._old.bare_moments
+        return bool(young or old) and ((moment := _moment(own.end, own.failed)) in young or moment in old)
 
     def _adopt(self, tag: bytes, draft: Draft) -> Sighting | None:
         """The sighting of a call's only view, if it has all the call's keys to itself."""
         labels = draft.labels
         if draft.usage is None or len(draft.ids) > 1 or "run_id" in labels:
             return None
-        key = _counts_key(draft.usage)
+        key = counts_key(draft.usage)
         own = self._young.keyed.get(key) or self._old.keyed.get(key)
         if type(own) is not Sighting or own.is_call or not own.is_alone:
             return None
-        if own.view != draft.ids[0] or own.tag != tag or own.end != draft.end:
+        if own.view != draft.ids[0] or own.tag != tag or own.end != draft.end or own.failed != draft.failed:
             return None
         own.tenant, own.thread, own.is_call = labels.get("tenant"), _thread(labels), True
         return own
 
-    def _index(self, own: Sighting, keys: Keys) -> bool:
+    def _index(self, own: Sighting, keys: Keys, is_bare: bool) -> bool:
         """False if no twin has any of its keys."""
-        keyed, older, is_suspect = self._young.keyed, self._old.keyed, False
-        is_further = True
+        young = self._young
+        if is_bare:
+            young.bare_moments.update(_moment(own.end + shift, own.failed) for shift in (-BARE_REACH, 0, BARE_REACH))
+        (young.bare if is_bare else young.counted).unsorted.append(own)
+        keyed, older, is_suspect, is_further = young.keyed, self._old.keyed, False, True
         for key in keys:
             if (found := keyed.setdefault(key, own)) is not own:
                 own.is_alone = False
@@ -160,7 +130,7 @@ class Sightings:
                 is_suspect, own.is_alone = True, False
                 if isinstance(found := older[key], Sighting):
                     found.is_alone = False
-        self._young.size += is_further
+        young.size += is_further
         return is_suspect
 
     def near(self, tag: bytes, draft: Draft) -> list[Sighting]:
@@ -169,16 +139,17 @@ class Sightings:
 
     def _near(self, own: Sighting, keys: Keys, is_bare: bool) -> list[Sighting]:
         found: list[Sighting] = []
+        moment = _moment(own.end, own.failed)
         for generation in (self._young, self._old):
             for key, reach in keys.items():
                 if isinstance(held := generation.keyed.get(key), Crowd):
                     found += held.near(own, reach)
                 elif held is not None and abs(held.end - own.end) <= reach:
                     found += rivals(own, [held])
-            bare = generation.bare_calls if own.is_call else generation.bare_views
-            for by_service in (bare, generation.by_service()) if is_bare else (bare,):
-                if own.service in by_service:
-                    found += by_service[own.service].near(own, BARE_REACH)
+            if moment in generation.bare_moments:
+                found += generation.bare.near(own, BARE_REACH)
+            if is_bare:
+                found += generation.counted.near(own, BARE_REACH)
         return found
 
     def account_for(self, tag: bytes, total: Draft) -> bool:

@@ -10,12 +10,12 @@ from typing import Final, NamedTuple
 
 from spantally import likeness
 from spantally.drafts import Draft, view_of
-from spantally.likeness import differ, distance, equal_counts
+from spantally.likeness import BARE_REACH, COUNTS_REACH, differ, distance, equal_counts
 from spantally.prices import Pricer
 from spantally.record import EVENT, UNTRACED, Record
 from spantally.resolving import Resolution
 from spantally.runs import Guest, Link
-from spantally.sightings import BARE_REACH, COUNTS_REACH, Sightings
+from spantally.sightings import Sightings
 
 MOST_RIVALS: Final = 128
 REASONS: Final = (likeness.SHARED_ID, likeness.CONCURRENT, likeness.LACKS_USAGE, likeness.SAME_RUN_ID)

@@ -3,10 +3,12 @@
 import tempfile
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import spantally
 from support.harness import CASES, CORPUS, load_case, split
 from support.inside import Inside
 from support.telemetry import agent, call, event, span, tool, usage
@@ -83,3 +85,14 @@ def test_recorded_telemetry_with_late_records(case, data):
 @given(made_up(), st.data())
 def test_made_up_telemetry_with_late_records(requests, data):
     assert min(check(requests, data, pauses=[0, 16, 16]).values()) >= 0
+
+
+@settings(max_examples=250)
+@given(made_up())
+def test_the_shortcuts_for_arrivals_and_for_large_runs_change_no_call(requests):
+    def found(calls):
+        return sorted((call.run, call.views, call.amounts(), call.dimension("tenant")) for call in calls)
+
+    plain = found(record._call for record in spantally.spend_of(requests))
+    with tempfile.TemporaryDirectory() as folder, patch("spantally.matching.FEW_VIEWS", 0):
+        assert found(Inside(Path(folder)).send(*requests).settle().calls()) == plain

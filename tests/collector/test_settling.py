@@ -114,6 +114,13 @@ def test_a_call_does_not_settle_before_its_twin_in_another_run_is_seen(inside, t
     assert inside.pipeline._lookout.ties == {}
 
 
+def test_a_large_run_settles_a_grace_after_its_root_wherever_that_is_in_its_request(inside, monkeypatch):
+    monkeypatch.setattr("spantally_collector.pipeline.LARGE_RUN", 3)
+    monkeypatch.setattr("spantally.inbox.SECONDS_PER_RECORD", 100)
+    inside.send(*(call(number, "root", 10 + number, start=3 * number) for number in range(3))).wait(11)
+    assert inside.send(ROOT, call("last", "root", start=20)).wait(11).counted(tenant="acme")["calls"] == 4
+
+
 def test_waits_that_end_close_together_share_a_visit(inside):
     visits = []
     inside.pipeline.ledger.listeners.append(visits.extend)

@@ -164,13 +164,15 @@ class Ledger:
             run, state = change.run, None
             if run.pending or run.links or run.undecided or run.credit or run.context or run.accounted:
                 state = encode(State(run.pending, run.links, run.undecided, run.credit, run.context, run.accounted))
-            if change.before:
-                rollups.subtract(change.before, self.packer.rows(change.before)[0])
+            gone, new = change.difference()
+            if gone:
+                rollups.subtract(gone, self.packer.rows(gone)[0])
             if run.calls:
                 rows, own_labels = self.packer.rows(run.calls)
-                first_at, last_at, cost = rollups.add(run.calls, rows)
-                ranked.append((last_at // HOUR, cost, run.key))
-                packed.append((first_at, last_at, to_json(rows), to_json(own_labels), state))
+                rollups.add(new, rows if new is run.calls else self.packer.rows(new)[0])
+                times = [row.at for row in rows]
+                ranked.append(((last_at := max(times)) // HOUR, sum([row.cost for row in rows]), run.key))
+                packed.append((min(times), last_at, to_json(rows), to_json(own_labels), state))
             else:
                 at = max((record.end for record in run.records), default=0) if run.seen else None  # for retention
                 packed.append((at, at, "[]", "[]", state))
@@ -233,14 +235,9 @@ class _Rollups:
     def __init__(self) -> None:
         self._sums: dict[tuple[int, int], list[tuple[int, ...]]] = defaultdict(list)
 
-    def add(self, calls: list[Call], rows: list[Row]) -> tuple[int, int, int]:
-        """Returns the times of the first and the last, and their cost."""
-        sums, times, cost = self._sums, [], 0
+    def add(self, calls: list[Call], rows: list[Row]) -> None:
         for call, row in zip(calls, rows, strict=True):
-            sums[row.at // HOUR, row.group].append(sums_of(call))
-            times.append(row.at)
-            cost += row.cost
-        return min(times), max(times), cost
+            self._sums[row.at // HOUR, row.group].append(sums_of(call))
 
     def subtract(self, calls: list[Call], rows: list[Row]) -> None:
         for call, row in zip(calls, rows, strict=True):

@@ -68,7 +68,10 @@ class Spend:
         for name, (last_run, since) in state["dimensions"].items():
             known = [change for change in changes if (change.run.row or 0) <= last_run]
             moves = [
-                (call, sign) for change in known for calls, sign in ((change.run.calls, 1), (change.before, -1)) for call in calls
+                (call, sign)
+                for change in known
+                for calls, sign in zip(change.difference(), (-1, 1), strict=True)
+                for call in calls
             ]
             self._add(name, state["zone"], since, moves)
 

@@ -28,7 +28,7 @@ COUNTERS: Final = {
     "spantally_tokens_total": "Input and output tokens.",
     "spantally_cost_total": "Cost, in units of the currency label.",
 }
-SERIES_PER_TURN: Final = 1000
+SERIES_PER_TURN: Final = 250
 
 
 def shown_amounts(series: Series) -> Amounts:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from operator import length_hint
 from typing import Final
 
 import msgspec
@@ -29,9 +30,11 @@ from spantally_collector.store.rows import to_json
 
 log = logging.getLogger(__name__)
 
-# Requests wait for a visit, but each has a cost of its own. So they are short only while someone is asking for budgets.
-RECORDS_PER_VISIT: Final = 2000
-RECORDS_PER_SHORT_VISIT: Final = 200
+# Requests wait for a visit, but each visit has a cost of its own. So its size depends on who may be waiting.
+RECORDS_PER_VISIT: Final = 3000
+RECORDS_WHILE_RECEIVING: Final = 800
+RECORDS_WHILE_HURRIED: Final = 200  # someone is asking for budgets
+RECEIVING_SECONDS: Final = 0.2
 # A request needs several turns of the loop, and should get them all between two visits.
 PAUSE_SECONDS: Final = 0.001
 DUE_PER_TICK: Final = 20_000
@@ -195,15 +198,21 @@ class Pipeline:
 
     def visit_now(self, keys: Iterable[bytes]) -> None:
         waiting = iter(keys)
-        while batch := self.inbox.peek(waiting, RECORDS_PER_VISIT, self._lookout.ties):
+        while batch := self.inbox.peek(waiting, self._visit_size(), self._lookout.ties):
             self._visit(batch)
 
     async def _visit_all(self, keys: list[bytes], final: bool = False) -> None:
         waiting = iter(keys)
-        size = RECORDS_PER_SHORT_VISIT if self._clock() < self.hurried_until else RECORDS_PER_VISIT
-        while batch := self.inbox.peek(waiting, size, self._lookout.ties):
+        while batch := self.inbox.peek(waiting, self._visit_size(), self._lookout.ties):
             self._visit(batch, final)
-            await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
+            if length_hint(waiting):
+                await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
+
+    def _visit_size(self) -> int:
+        now = self._clock()
+        if now < self.hurried_until:
+            return RECORDS_WHILE_HURRIED
+        return RECORDS_WHILE_RECEIVING if now < self.inbox.latest + RECEIVING_SECONDS else RECORDS_PER_VISIT
 
     def _visit(self, batch: dict[bytes, list[Record]], final: bool = False) -> None:
         now = self._clock()

@@ -1,7 +1,6 @@
 """Wires the parts of the service to one event loop, which owns all their state."""
 
 import asyncio
-import gc
 import logging
 import sqlite3
 import sys
@@ -21,6 +20,7 @@ from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
 from spantally_collector.fleet import replica
 from spantally_collector.fleet.snapshot import FleetTotals
+from spantally_collector.garbage import collect_seldom
 from spantally_collector.metrics import Metrics
 from spantally_collector.pipeline import STORE_FAILED, Also, Pipeline
 from spantally_collector.store import checkpoints
@@ -157,9 +157,7 @@ async def running(config: Config) -> AsyncIterator[Service]:
         ):
             await stack.enter_async_context(service.every(seconds, work))
         await stack.enter_async_context(receivers.running(service))
-        # What exists by now lives for ever, and most of what follows holds no cycles.
-        gc.freeze()
-        gc.set_threshold(100_000, 50, 100)
+        collect_seldom()
         # Each SQLite call gives up the interpreter, and must get it back quickly from a thread that is writing a report.
         sys.setswitchinterval(0.0001)
         service.ready = True

@@ -1,4 +1,3 @@
-import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +20,7 @@ def command(
     from spantally.otlp import MalformedRequest
     from spantally_collector.backfill import Backfill
     from spantally_collector.config.load import load_config
+    from spantally_collector.garbage import collect_seldom
     from spantally_collector.otlp_files import exports
     from spantally_collector.store.database import Database
 
@@ -36,7 +36,7 @@ def command(
 
     with Database(settings.data_dir, "create", settings.ledger.fsync) as database, progress:
         backfill = Backfill(settings, database)
-        gc.set_threshold(100_000, 50, 100)
+        collect_seldom()
         task = progress.add_task("Importing", total=sum(path.stat().st_size for path in paths))
         for path in paths:
             try:

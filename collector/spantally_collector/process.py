@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import resource
 import signal
 from collections.abc import Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +73,16 @@ class ConfigWatcher:
             log.info("The config was reloaded.")
 
 
+def _allow_more_files() -> None:
+    """The usual 1,024 are fewer than limits.connections, so idle clients could keep the ledger from being opened."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS has a lower limit than it reports
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 async def serve(config: Config, path: Path | None) -> None:
     stop = stop_signal()
+    _allow_more_files()
     async with running(config) as service:
         watcher = ConfigWatcher(service, path)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, watcher.reload)

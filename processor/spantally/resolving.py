@@ -71,16 +71,15 @@ class Resolution:
 
     def _absorb(self, new: list[Record]) -> dict[bytes, Record]:
         run = self.run
+        if run.earlier:
+            new = run.without_replays(new)
         records = {record.id: record for record in new}
         self.fresh: dict[bytes, Record] = records
-        if run.records or run.earlier or len(records) < len(new):
+        if run.records or len(records) < len(new):
             records, self.fresh = {record.id: record for record in run.records}, {}
             for record in new:
                 known = records.get(record.id)
-                if known is None:
-                    if record.id not in run.earlier:
-                        records[record.id] = self.fresh[record.id] = record
-                elif _supersedes(record, known):
+                if known is None or _supersedes(record, known):
                     records[record.id] = self.fresh[record.id] = record
             new = list(records.values())
         run.records = new

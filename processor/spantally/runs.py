@@ -1,5 +1,6 @@
 """A run as it is stored, and the waits that decide when its calls settle."""
 
+import sys
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -44,7 +45,7 @@ class Run(Struct, gc=False):
     calls: list[Call] = []
     links: list[Link] = []
     seen: bytes = b""  # the ids of its views and aggregates, joined; they outlive the records, to recognise a replay
-    earlier: frozenset[bytes] = frozenset()  # the same of earlier parts
+    earlier: bytes = b""  # the same of earlier parts
     earlier_until: int = 0  # when their last call was answered
     ended: str | None = None  # its root's outcome, `ok` or `error`, once the root has arrived
     closed: bool = False  # its root's grace or a longer wait is over
@@ -62,17 +63,14 @@ class Run(Struct, gc=False):
         return self.key + self.part.to_bytes(4) if self.part else self.key
 
     def next_part(self) -> "Run":
-        run = Run(self.key, self.part + 1)
-        run.follow(self)
-        return run
+        until = max([self.earlier_until, *(call.at for call in self.calls)])
+        return Run(self.key, self.part + 1, earlier=self.earlier + self.seen, earlier_until=until)
 
-    def follow(self, before: "Run") -> None:
-        self.earlier = before.earlier | split_ids(before.seen)
-        self.earlier_until = max([before.earlier_until, *(call.at for call in before.calls)])
-
-
-def split_ids(joined: bytes) -> frozenset[bytes]:
-    return frozenset(joined[start : start + 8] for start in range(0, len(joined), 8))
+    def without_replays(self, records: list[Record]) -> list[Record]:
+        """Those that no earlier part has counted. Its ids are only passed over, since there may be millions."""
+        by_number = {int.from_bytes(record.id, sys.byteorder) for record in records}
+        replayed = {number.to_bytes(8, sys.byteorder) for number in by_number.intersection(memoryview(self.earlier).cast("Q"))}
+        return [record for record in records if record.id not in replayed]
 
 
 class Change(Struct, gc=False):

@@ -17,7 +17,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import psutil
@@ -325,18 +325,18 @@ class Corners:
                 f"{(copy / 'spantally.db').stat().st_size / calls:.0f} bytes a call",
             )
 
-    def limits(self):
-        million = 1_000_000 // self._shrink
-        inputs = {
-            f"{million:,} calls in one trace": traffic.lone_calls(million, trace=b"\1" * 16),
-            f"a chain {million // 10:,} deep": traffic.lone_calls(million // 10, trace=b"\1" * 16, is_chain=True),
-            f"{million:,} tenants": traffic.lone_calls(million, labels=lambda number: {"tenant.id": f"t{number}"}),
-            f"{million * 3 // 10:,} runs in one session": traffic.lone_calls(
-                million * 3 // 10, labels=lambda _: {"session.id": "s"}
-            ),
-        }
-        for name, spans in inputs.items():
-            show(name, "{:.0f} us a span, {} MiB".format(*self.per_span(spans)))
+    def fsync(self):
+        for size, count in ((512, 100_000 // self._shrink), (1, 8000 // self._shrink)):
+            spans = list(traffic.usual(count))
+            bodies = [as_protobuf(spans[start : start + size]) for start in range(0, len(spans), size)]
+            for is_on in (False, True):
+                with self.service(ledger={"fsync": is_on}) as service:
+                    export = service.channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+                    before = cpu_seconds(process := psutil.Process(service.process.pid))
+                    answer = statistics.median(lasting(partial(export, body)) for body in bodies)
+                    resolved(service)
+                    cost = (cpu_seconds(process) - before) / len(spans)
+                show(f"requests of {size}, with fsync {is_on}", f"{cost * 1e6:.0f} us a span, answered in {answer * 1000:.2f} ms")
 
     def fleet(self):
         bodies = list(traffic.batches(traffic.usual(200_000 // self._shrink)))
@@ -372,7 +372,7 @@ PARTS = (
     "growth",
     "importing",
     "disk",
-    "limits",
+    "fsync",
     "fleet",
 )
 

@@ -1,9 +1,12 @@
-"""Kills and a full disk, under load from the real SDK's exporters. The totals must equal what was acknowledged."""
+"""Kills, a full disk and a jumping clock, under load from real exporters. The totals must equal what was acknowledged."""
 
 import os
 import random
+import subprocess
 import threading
 import time
+from email.utils import parsedate_to_datetime
+from pathlib import Path
 
 import psutil
 import pytest
@@ -17,6 +20,7 @@ from spantally_collector.config.model import Config
 from spantally_collector.service import Service as InProcess
 from spantally_collector.store.database import Database
 from support.outside import Listener, Service, eventually
+from support.parts import missing
 
 KILLS = int(os.environ.get("SPANTALLY_TEST_KILLS", 4))
 
@@ -83,7 +87,7 @@ def test_kills_at_random_moments_with_a_dead_backend_and_changing_configs(tmp_pa
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="limits another process's file size, which needs Linux")
-def test_a_full_disk_gets_a_retryable_answer_and_loses_nothing(tmp_path):
+def test_failing_writes_get_a_retryable_answer_and_loses_nothing(tmp_path):
     with Service(tmp_path) as service:
         process = psutil.Process(service.process.pid)
         with Load(service) as load:
@@ -93,6 +97,54 @@ def test_a_full_disk_gets_a_retryable_answer_and_loses_nothing(tmp_path):
             reply = service.request("http", "POST", "/v1/traces", '{"resourceSpans": []}', {"Content-Type": "application/json"})
             assert reply.status == 200 and service.metric("refused_requests_total", cause="request_deferred") > 0
             process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
+        assert_nothing_lost_or_twice(service, load)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "data").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "spantally-test", disk], capture_output=True).returncode:
+        missing("mounting a small disk needs root, on Linux")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_loses_nothing_even_with_a_kill(tmp_path, small_disk):
+    def is_refusing():
+        return service.metric("refused_requests_total", cause="request_deferred") > 0
+
+    with Service(tmp_path, forward={"endpoint": Listener().url}) as service:
+        with Load(service) as load:
+            eventually(lambda: service.metric("calls_total") > 50)
+            with pytest.raises(OSError, match="No space left"):
+                (small_disk / "filler").write_bytes(bytes(64 << 20))
+            eventually(is_refusing)
+            service.crash_and_restart()
+            eventually(is_refusing)
+            assert service.metric("calls_total") > 0 and service.api("report")
+            (small_disk / "filler").unlink()
+            before = len(load.acknowledged)
+            eventually(lambda: len(load.acknowledged) > before + 50)
+        assert_nothing_lost_or_twice(service, load)
+
+
+def test_a_clock_that_jumps_both_ways_with_restarts_between(tmp_path):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None) or missing("libfaketime is not installed")
+    offset, service = tmp_path / "offset", Service(tmp_path)
+    settings = [f"FAKETIME_TIMESTAMP_FILE={offset}", "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+    service.argv = ["env", f"LD_PRELOAD={library}", *settings, *service.argv]
+    offset.write_text("+0")
+    with service:
+        with Load(service) as load:
+            for days, restarts in ((3, False), (-3, False), (-400, True), (400, True), (0, True)):
+                (tmp_path / "next").write_text(f"{days:+}d")
+                (tmp_path / "next").replace(offset)
+                if restarts:
+                    service.crash_and_restart()
+                shown = parsedate_to_datetime(service.request("web", "GET", "/healthz").headers["Date"]).timestamp()
+                assert round((shown - time.time()) / 86400) == days
+                before = service.metric("calls_total")
+                eventually(lambda before=before: service.metric("calls_total") > before + 30)
         assert_nothing_lost_or_twice(service, load)
 
 

@@ -5,6 +5,7 @@ import json
 import socket
 import time
 import zlib
+from contextlib import ExitStack
 
 import grpc
 import pytest
@@ -135,6 +136,16 @@ def test_idle_grpc_connections_are_closed(service, sent):
     with socket.create_connection(("127.0.0.1", service.ports["grpc"]), timeout=25) as connection:
         connection.sendall(sent)
         assert len(connection.makefile("rb").read()) < 200  # it returns only at the close
+
+
+def test_idle_connections_do_not_use_up_a_low_limit_on_files(tmp_path):
+    service = Service(tmp_path)
+    service.argv = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", *service.argv]
+    with service, ExitStack() as held:
+        for _ in range(100):
+            held.enter_context(socket.create_connection(("127.0.0.1", service.ports["http"])))
+        service.send(named("crowded"))
+        assert tokens_of(service, "crowded") == 100
 
 
 def test_the_log_starts_with_our_own_line(service):

@@ -13,6 +13,9 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import quote
 
+# Read when h2corn loads. In huge pages its allocator would hold 10 MiB more.
+os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
+
 import h2corn
 
 from spantally.otlp.signals import GRPC_PATHS

@@ -69,13 +69,14 @@ class Ledger:
         self._decoded.clear()
 
     def latest(self, keys: Collection[bytes]) -> dict[bytes, Run]:
-        found: dict[bytes, Run] = {}
-        for row in self.database.select_in(WITH_RECORDS + " WHERE key IN ({}) ORDER BY key, part", keys):
-            run = self.run_of(row)
-            if before := found.get(run.key):
-                run.follow(before)
-            found[run.key] = run
-        return found
+        is_last = "part = (SELECT max(part) FROM runs AS parts WHERE parts.key = runs.key)"
+        runs = list(map(self.run_of, self.database.select_in(f"{WITH_RECORDS} WHERE key IN ({{}}) AND {is_last}", keys)))
+        for run in runs:
+            if run.part:
+                query = "SELECT seen, iif(calls = '[]', 0, last_at) FROM runs WHERE key = ? AND part < ?"
+                earlier = self.database.execute(query, (run.key, run.part)).fetchall()
+                run.earlier, run.earlier_until = b"".join(seen for seen, _ in earlier), max((at for _, at in earlier), default=0)
+        return {run.key: run for run in runs}
 
     def parts(self, key: bytes, with_records: bool = True) -> list[Run]:
         query = WITH_RECORDS if with_records else f"SELECT {RUN_COLUMNS}, NULL FROM runs"

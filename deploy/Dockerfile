@@ -10,7 +10,8 @@ FROM python:3.14-slim
 COPY --from=build /opt/spantally /opt/spantally
 COPY deploy/container.yaml /etc/spantally/spantally.yaml
 RUN install -d -o 10001 -g 10001 -m 700 /var/lib/spantally
-ENV PATH=/opt/spantally/bin:$PATH SPANTALLY_CONFIG=/etc/spantally/spantally.yaml
+# The root may be read-only, and `erase` needs room for a copy of the store.
+ENV PATH=/opt/spantally/bin:$PATH SPANTALLY_CONFIG=/etc/spantally/spantally.yaml TMPDIR=/var/lib/spantally
 USER 10001:10001
 VOLUME /var/lib/spantally
 EXPOSE 4317 4318 9464

@@ -12,7 +12,6 @@ services:
       - ./compose-spantally.yaml:/etc/spantally/spantally.yaml:ro
       - spantally:/var/lib/spantally
     read_only: true
-    tmpfs: [/tmp]
     mem_limit: 768m
     stop_grace_period: 40s
     restart: unless-stopped

@@ -53,7 +53,6 @@ spec:
             - name: SPANTALLY_READ_TOKEN
               valueFrom:
                 secretKeyRef: {name: spantally, key: read-token}
-            - {name: SQLITE_TMPDIR, value: /var/lib/spantally} # `erase` needs room for a copy of the store
           ports:
             - {name: grpc, containerPort: 4317}
             - {name: http, containerPort: 4318}

@@ -4,16 +4,19 @@ import http.client
 import json
 import ssl
 import stat
+import subprocess
 
 import grpc
 import pytest
 
+from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.access import Gate
 from spantally_collector.config.access import Auth
 from spantally_collector.refusals import Refusal
 from support import certificates
 from support.harness import to_protobuf
 from support.outside import Service, eventually
+from support.parts import program
 from support.telemetry import call, joined, span, trace_id
 
 TOKENS = {
@@ -136,3 +139,27 @@ def test_mutual_tls_from_one_instance_to_another(tmp_path, monkeypatch, protocol
             behind.get("/readyz", with_certificate=False)
         front.send(joined(call("a", None, 100, scope="x", end=3), call("b", "a", 100, start=1)))
         assert eventually(lambda: behind.metric("input_tokens_total")) == 100
+
+
+def test_grpc_takes_a_client_certificate_from_plain_openssl_and_no_strangers(tmp_path):
+    def openssl(arguments):
+        subprocess.run([program("openssl"), *arguments.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    def export(*names, body=b""):
+        credentials = grpc.ssl_channel_credentials(*((tmp_path / name).read_bytes() for name in ("ca.pem", *names)))
+        with grpc.secure_channel(f"localhost:{service.ports['grpc']}", credentials) as channel:
+            return channel.unary_unary(GRPC_PATHS["traces"])(body, timeout=20)
+
+    files = certificates.make(tmp_path)
+    openssl("req -x509 -newkey rsa:2048 -nodes -keyout own.key -out own.pem -subj /CN=own")
+    openssl("req -newkey rsa:2048 -nodes -keyout plain.key -out plain.csr -subj /CN=plain")
+    openssl("x509 -req -in plain.csr -CA own.pem -CAkey own.key -CAcreateserial -out plain.pem")
+    service = OverTls(tmp_path / "service", tls=files["server"] | {"client_ca_file": str(tmp_path / "own.pem")})
+    service.client = files["client"] | {"cert_file": tmp_path / "plain.pem", "key_file": tmp_path / "plain.key"}
+    with service:
+        assert export("plain.key", "plain.pem", body=to_protobuf(call("a", None, 100, {"input.value": "x" * (20 << 20)}))) == b""
+        for stranger in ((), ("client.key", "client.pem")):
+            with pytest.raises(grpc.RpcError):
+                export(*stranger)
+        assert (service.settled("input_tokens_total"), service.stop()) == (100, 0)
+    assert "Traceback" not in service.log.read_text()

@@ -9,7 +9,7 @@ import os
 import struct
 from base64 import b64encode
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import quote
 
@@ -19,10 +19,11 @@ os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
 import h2corn
 
 from spantally.otlp.signals import GRPC_PATHS
-from spantally_collector.config.model import Config
-from spantally_collector.listening import SHUTDOWN_SECONDS, Port, tls_context
+from spantally_collector.config.access import Limits
+from spantally_collector.listening import SHUTDOWN_SECONDS, Port
 from spantally_collector.receivers import replies
 from spantally_collector.receivers.intake import Intake
+from spantally_collector.receivers.relay import decrypted
 from spantally_collector.refusals import INCOMPLETE, MALFORMED, NOT_FOUND, UNSUPPORTED, Refusal
 
 if TYPE_CHECKING:
@@ -106,10 +107,7 @@ def _status(refusal: Refusal) -> list[tuple[bytes, bytes]]:
     ]
 
 
-def _settings(config: Config, descriptor: int) -> h2corn.Config:
-    limits, tls = config.limits, config.tls
-    if tls:
-        tls_context(tls, "h2")  # for its clearer errors
+def _settings(limits: Limits, descriptor: int) -> h2corn.Config:
     return h2corn.Config(
         bind=(f"fd://{descriptor}",),
         grpc=True,
@@ -117,10 +115,6 @@ def _settings(config: Config, descriptor: int) -> h2corn.Config:
         access_log=False,
         date_header=False,
         runtime_threads=1,
-        certfile=tls.cert_file if tls else None,
-        keyfile=tls.key_file if tls else None,
-        ca_certs=tls.client_ca_file if tls else None,
-        cert_reqs="required" if tls and tls.client_ca_file else "none",
         h2_initial_stream_window_size=WINDOW_BYTES,
         h2_initial_connection_window_size=WINDOW_BYTES,
         limit_connections=limits.connections,
@@ -144,14 +138,14 @@ def _without_banner() -> Iterator[None]:
 
 @asynccontextmanager
 async def serving(service: "Service", intake: Intake) -> AsyncIterator[None]:
-    port = Port(service, "grpc")
-    with port.socket:
-        server = h2corn.Server(Receiver(port, intake).handle, _settings(service.config, port.socket.fileno()))
-        with _without_banner():
+    port, config = Port(service, "grpc"), service.config
+    async with decrypted(port) if config.tls else nullcontext(port.socket) as listener:
+        server = h2corn.Server(Receiver(port, intake).handle, _settings(config.limits, listener.fileno()))
+        with listener, _without_banner():
             running = asyncio.create_task(server.serve())
             await server.wait_started()
-    try:
-        yield
-    finally:
-        server.shutdown()
-        await running
+        try:
+            yield
+        finally:
+            server.shutdown()
+            await running

@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 
 from spantally.otlp import MalformedRequest
 from spantally.reading.shapes import STATUS_ERROR
+from spantally.reading.values import valid_unicode
 
 # A signal's keys for its resources, scopes and records.
 NESTING = {
@@ -150,16 +151,12 @@ def _or_rejected(scope: dict[str, list[object]]) -> object:
 def _tidy(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Keys in camel case, no nulls, and no halves of surrogate pairs."""
     return {
-        re.sub(r"_([a-z])", lambda found: found[1].upper(), key) if "_" in key else key: _whole(value)
+        re.sub(r"_([a-z])", lambda found: found[1].upper(), key) if "_" in key else key: valid_unicode(value)
         if type(value) is str
         else value
         for key, value in pairs
         if value is not None
     }
-
-
-def _whole(text: str) -> str:
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def load(body: bytes) -> dict[str, Any]:

@@ -27,11 +27,14 @@ class NotACount(Exception):
     """The value is there, but needs a closer look."""
 
 
+def valid_unicode(text: str) -> str:
+    """Without halves of surrogate pairs, which JSON and Python allow and UTF-8 does not."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def as_text(value: Text) -> str:
     """A name as valid Unicode of bounded length."""
-    text = value.decode("utf-8", "replace") if isinstance(value, bytes) else value
-    if not text.isascii():
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = value.decode("utf-8", "replace") if isinstance(value, bytes) else valid_unicode(value)
     if len(text) > LONGEST_TEXT:
         return f"{text[: LONGEST_TEXT - 17]}~{blake2b(text.encode(), digest_size=8).hexdigest()}"
     return text

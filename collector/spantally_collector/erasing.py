@@ -1,6 +1,7 @@
 """Removes identities from all that a data folder holds, and keeps the money."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Final
 
@@ -14,7 +15,7 @@ from spantally_collector.reports.periods import Period
 from spantally_collector.reports.source import Filter, Source
 from spantally_collector.store.blobs import encode
 from spantally_collector.store.database import Database
-from spantally_collector.store.erasure import Erased, Erasures, Identity, blot_out, digest_of
+from spantally_collector.store.erasure import NOTICE_SECONDS, Erased, Erasures, Identity, blot_out, digest_of
 from spantally_collector.store.ledger import RUN_COLUMNS, Ledger
 from spantally_collector.store.rows import PER_RUN, to_json
 
@@ -76,6 +77,7 @@ def erase(database: Database, digests: Iterable[bytes], names: Iterable[str] = (
     erased, ledger, changed = Erasures(database), Ledger(database), 0
     with database.transaction():
         erased.add(digests)
+    time.sleep(4 * NOTICE_SECONDS)  # from then on, nothing new is stored with these identities
     needles, blobs = [name.encode() for name in names], ledger.blobs
 
     def scrub_records(data: bytes) -> bytes:

@@ -23,7 +23,7 @@ from spantally.sightings import GENERATION_SECONDS
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
 from spantally_collector.store.database import Database
-from spantally_collector.store.erasure import Erasures
+from spantally_collector.store.erasure import NOTICE_SECONDS, Erasures
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.retention import expire, horizon_of
 from spantally_collector.store.rows import to_json
@@ -63,7 +63,7 @@ class Pipeline:
         self.erasures = Erasures(database)
         self._waiting: list[tuple[list[Record], Also | None, asyncio.Future[None]]] = []
         self._config = config
-        self.hurried_until = 0.0
+        self.hurried_until = self._erasures_followed = 0.0
         self.books = Books(config.rules(problems), problems, self.ledger, started=clock())
         self._lookout = Lookout(self.books.sightings)
         self.books.rules.pricer.load()
@@ -118,7 +118,7 @@ class Pipeline:
         if not self._waiting:
             loop.call_soon(self._commit)
         stored = loop.create_future()
-        self._waiting.append((self.erasures.scrub(records), also, stored))
+        self._waiting.append((records, also, stored))
         return stored
 
     def _commit(self) -> None:
@@ -126,6 +126,9 @@ class Pipeline:
         records = waiting[0][0] if len(waiting) == 1 else list(chain.from_iterable(request[0] for request in waiting))
         failure: Exception | None = None
         try:
+            if self._clock() > self._erasures_followed + NOTICE_SECONDS:
+                self._follow_erasures()
+            self.erasures.scrub(records)
             if others := [also for _, also, _ in waiting if also is not None]:
                 with self._database.transaction():
                     self._journal(records)
@@ -234,6 +237,7 @@ class Pipeline:
                 self.inbox.note_size(change.run.key, len(change.run.records))
 
     def _follow_erasures(self) -> None:
+        self._erasures_followed = self._clock()
         if self.erasures.refresh():
             self.ledger.forget_decoded()
             for records in self.inbox.runs.values():

@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from spantally_collector.erasing import erase
+from spantally_collector.store.blobs import Blobs
+from spantally_collector.store.database import Database
+from spantally_collector.store.erasure import digest_of
 from support.outside import Books, Listener, Service, eventually
 from support.telemetry import call, joined, span, trace_id
 
@@ -93,3 +97,12 @@ def test_erase_removes_a_user_from_every_store_and_keeps_the_money(tmp_path):
         assert {row["user"]: row["input_tokens"] for row in service.api("report?by=user")} == {"erased": 100, "bo": 20}
         assert service.json("report") == before and name not in service.run("export").stdout
         assert name.encode() not in service.stored_bytes()
+
+
+def test_a_request_just_after_an_erasure_is_stored_without_the_identity(inside):
+    with Database(inside.folder, "write") as database:
+        erase(database, [digest_of(("user", "ann"))], ["ann"])
+    inside.now += 0.1
+    inside.send(call("a", None, 100, {"user.id": "ann"}))
+    ((stored,),) = inside.database.execute("SELECT records FROM journal")
+    assert [record.labels["user"] for record in Blobs().unpack(stored)] == ["erased"]

@@ -1,9 +1,11 @@
 """Drives spantally from outside, on loopback: OTLP/JSON documents in, scraped samples and forwarded spans out."""
 
 import base64
+import contextlib
 import gzip
 import hashlib
 import http.client
+import itertools
 import json
 import os
 import re
@@ -126,10 +128,15 @@ def to_protobuf(request):
     return ParseDict(document, SIGNALS[signal_of(request)][4](), ignore_unknown_fields=True).SerializeToString()
 
 
+# Below the ports that the system hands out, and apart from those of the other test workers.
+_PORTS = itertools.cycle(range(12_000 + os.getpid() % 19, 32_000, 19))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]
 
 
 class Sidecar:

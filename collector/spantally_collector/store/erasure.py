@@ -14,6 +14,8 @@ from spantally_collector.store.database import Database
 ERASED: Final = "erased"
 UNMISTAKABLE: Final = 8  # a shorter name is overwritten only where it is a whole value
 MEMO_SIZE: Final = 20_000
+# The service stores a request only if it has looked for new erasures this recently.
+NOTICE_SECONDS: Final = 0.05
 
 Identity = tuple[str, str]  # a dimension and its value
 

@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 RECORDS_PER_VISIT: Final = 3000
 RECORDS_WHILE_RECEIVING: Final = 800
 RECORDS_WHILE_HURRIED: Final = 200  # someone is asking for budgets
+RECORDS_WHILE_BEHIND: Final = 6000
 RECEIVING_SECONDS: Final = 0.2
 # A request needs several turns of the loop, and should get them all between two visits.
 PAUSE_SECONDS: Final = 0.001
@@ -110,10 +111,12 @@ class Pipeline:
                 self._database.execute("UPDATE runs SET due = ?1 WHERE due > ?1", (self._clock() + runs.grace,))
                 self._database.put("waits", waits)
 
-    def accept(self, records: list[Record], also: Also | None = None) -> asyncio.Future[None]:
-        """Done once the records are stored, with whatever `also` writes. Requests that come together share a commit."""
+    def check_room(self) -> None:
         if self.inbox.size > 2 * MOST_RECORDS:
             raise Overloaded("Records are arriving faster than they can be resolved.")
+
+    def accept(self, records: list[Record], also: Also | None = None) -> asyncio.Future[None]:
+        """Done once the records are stored, with whatever `also` writes. Requests that come together share a commit."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._commit)
@@ -213,6 +216,8 @@ class Pipeline:
 
     def _visit_size(self) -> int:
         now = self._clock()
+        if self.inbox.size >= MOST_RECORDS:  # senders are slowed, rather than refused
+            return RECORDS_WHILE_BEHIND
         if now < self.hurried_until:
             return RECORDS_WHILE_HURRIED
         return RECORDS_WHILE_RECEIVING if now < self.inbox.latest + RECEIVING_SECONDS else RECORDS_PER_VISIT

@@ -188,7 +188,9 @@ class Corners:
             (file := books.folder / "otlp").write_bytes(
                 b"".join(body + b"\n" if encode is as_json else len(body).to_bytes(4) + body for body in bodies)
             )
-            show(f"import of {name}, with its start, against receiving it", f"{command(books, 'import', file)[1] / received:.2f}")
+            (nothing := books.folder / "nothing").write_text("{}")
+            imported = command(books, "import", file)[1] - command(books, "import", nothing)[1]
+            show(f"import of {name} against receiving it, each without its start", f"{imported / received:.2f}")
 
     @contextmanager
     def half_loaded(self, service):

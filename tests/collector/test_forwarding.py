@@ -111,6 +111,17 @@ def test_a_provisional_summary_then_its_final_then_a_replay_and_a_late_call(forw
         assert (service.settled("input_tokens_total"), service.metric("problems_total", cause="late_calls")) == (700, 1)
 
 
+def test_a_root_waits_for_its_aggregate_on_a_busy_service(forwarding, backend):
+    with forwarding(runs={"grace": "1s"}) as service:
+        service.send(joined(agent("planner", "root", 100), span("root")))
+        deadline = time.monotonic() + 30
+        while not (roots := [one for one in backend.spans() if one["name"] == "root"]) and time.monotonic() < deadline:
+            service.send(span(time.monotonic_ns(), "absent", trace="another"))
+            time.sleep(0.1)
+    (summary,) = map(attributes, roots)
+    assert (summary[RUN + "finality"], summary[RUN + "input_tokens"]) == ("final", "100")
+
+
 def test_two_currencies_are_never_summed(forwarding, backend):
     euros = call("b", "root", 200, {"gen_ai.usage.cost.amount": 1.5, "gen_ai.usage.cost.currency": "EUR"})
     with forwarding() as service:

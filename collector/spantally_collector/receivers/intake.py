@@ -114,6 +114,7 @@ class Intake:
         self.check_size(size)
         self._reserve(size)
         try:
+            service.pipeline.check_room()
             now = service.clock()
             batch = self._reader.read(signal, body, is_json, now, tenant)
             if service.hold is not None:

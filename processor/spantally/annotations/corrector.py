@@ -41,7 +41,7 @@ class Notes(Struct, gc=False):
 class Corrected(NamedTuple):
     body: bytes
     spans: int
-    deferred: bytes  # a request with the aggregates that may yet become owners
+    deferred: bytes  # a request with the aggregates that may yet become owners, and the roots whose summaries wait for them
 
 
 class Corrector:
@@ -67,7 +67,7 @@ class Corrector:
                     own, span_id = notes.get(span.trace_id), span.span_id
                     if own is None or span_id in own.sent.spans or len(span_id) != 8:
                         dropped.append(place)
-                    elif span_id in own.undecided:
+                    elif own.undecided and (span_id in own.undecided or span.parent in NO_PARENT):
                         deferred.add((span.trace_id, span_id))
                         dropped.append(place)
                     else:

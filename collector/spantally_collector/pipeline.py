@@ -262,7 +262,7 @@ class Pipeline:
 
     def _store_counters(self, now: float) -> None:
         changed = [(series.id, to_json(series)) for series in self.counters.apply(now)]
-        self._database.connection.executemany("INSERT OR REPLACE INTO series VALUES (?, ?)", changed)
+        self._database.insert("INSERT OR REPLACE INTO series VALUES {}", changed)
 
     async def tidy(self) -> None:
         runs, now = self._config.runs, self._clock()

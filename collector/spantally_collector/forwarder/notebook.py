@@ -76,8 +76,8 @@ class Notebook:
 
     def save(self, notes: dict[bytes, Notes], now: float) -> None:
         rows = [(key, None if own.by_view else now, encode(own.sent)) for key, own in notes.items()]
-        upsert = "INSERT INTO sent VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET idle_since = ?2, state = ?3"
-        self._database.connection.executemany(upsert, rows)
+        upsert = "ON CONFLICT (key) DO UPDATE SET idle_since = excluded.idle_since, state = excluded.state"
+        self._database.insert("INSERT INTO sent (key, idle_since, state) VALUES {} " + upsert, rows)
 
     def update(self, key: bytes, sent: Sent) -> None:
         self._database.execute("UPDATE sent SET state = ? WHERE key = ?", (encode(sent), key))

@@ -16,6 +16,6 @@ def rank(database: Database, runs: list[tuple[int, int, bytes]]) -> None:
         by_hour[run[0]].append(run)
     for hour, some in by_hour.items():
         best = [(hour, key, float(cost)) for _, cost, key in nlargest(PER_HOUR, some)]
-        database.connection.executemany("INSERT OR REPLACE INTO costly VALUES (?, ?, ?)", best)
+        database.insert("INSERT OR REPLACE INTO costly VALUES {}", best)
         cheapest = f"SELECT key FROM costly WHERE hour = ?1 ORDER BY cost DESC LIMIT -1 OFFSET {PER_HOUR}"
         database.execute(f"DELETE FROM costly WHERE hour = ?1 AND key IN ({cheapest})", (hour,))

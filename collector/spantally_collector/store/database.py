@@ -3,9 +3,11 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib import resources
+from itertools import chain
 from pathlib import Path
 from typing import Any, Final, Literal, Self
 
@@ -20,6 +22,7 @@ BUSY_SECONDS: Final = 10
 CACHE_KIB: Final = 4 * 1024
 CHECKPOINT_PAGES: Final = 16_000
 KEYS_PER_QUERY: Final = 512
+ROWS_PER_STATEMENT: Final = 64
 DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -32,6 +35,11 @@ def damaged(path: Path | str, detail: object) -> UserError:
         f"{path} is damaged ({detail}). Move the data folder aside, then either put a copy from `spantally backup` in a new one, "
         f"or save what is left with `sqlite3 OLD/{FILE_NAME} .recover | sqlite3 NEW/{FILE_NAME}`, or start empty."
     )
+
+
+@cache
+def _with_rows(statement: str, width: int, count: int) -> str:
+    return statement.format(",".join([f"({'?,' * (width - 1)}?)"] * count))
 
 
 def _make_private(folder: Path) -> None:
@@ -148,6 +156,14 @@ class Database:
             some = wanted[start : start + KEYS_PER_QUERY]
             some += [None] * (-len(some) % 32)  # so that few statements need preparing
             yield from self.execute(query.format("?," * (len(some) - 1) + "?"), some)
+
+    def insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+        """Runs one that has `VALUES {}`. executemany gives up the interpreter for each row, and a report's thread may keep it."""
+        start = 0
+        while left := len(rows) - start:
+            count = min(ROWS_PER_STATEMENT, 1 << (left.bit_length() - 1))  # so that few statements need preparing
+            self.execute(_with_rows(statement, len(rows[0]), count), [*chain.from_iterable(rows[start : start + count])])
+            start += count
 
     def get(self, key: str) -> Any:
         row = self.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()

@@ -28,13 +28,13 @@ ROLLED_UP: Final = (*(name if name != "cost" else "cost_nanos" for name in SUMS)
 RUN_COLUMNS: Final = "runs.id, key, part, ended, closed, due, calls, labels, seen, state"
 WITH_RECORDS: Final = f"SELECT {RUN_COLUMNS}, data FROM runs LEFT JOIN records ON records.id = runs.records AND run = runs.id"
 _ROLL_UP: Final = (
-    f"INSERT INTO rollups VALUES (?, ?, ?{', ?' * len(ROLLED_UP)}) "
+    "INSERT INTO rollups VALUES {} "
     f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = {name} + excluded.{name}' for name in ROLLED_UP)}"
 )
 _PACKED: Final = ("first_at", "last_at", "calls", "labels", "state")
 _CHANGING: Final = ("ended", "closed", "due", "records", "seen", *_PACKED)
 _SAVE_RUN: Final = (
-    f"INSERT INTO runs (id, key, part, {', '.join(_CHANGING)}) VALUES (?, ?, ?{', ?' * len(_CHANGING)}) "
+    f"INSERT INTO runs (id, key, part, {', '.join(_CHANGING)}) VALUES {{}} "
     f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _CHANGING)}"
 )
 
@@ -127,7 +127,7 @@ class Ledger:
     def save(self, changes: list[Change], now: float) -> None:
         if not changes:
             return
-        execute, many = self.database.execute, self.database.connection.executemany
+        execute, insert = self.database.execute, self.database.insert
         last_run, last_records = execute("SELECT (SELECT max(id) FROM runs), (SELECT max(id) FROM records)").fetchone()
         last_run, last_records = last_run or 0, last_records or 0
         remembered = -self.drop_records([change.run.row for change in changes if change.run.row])
@@ -145,8 +145,8 @@ class Ledger:
                 if len(run.records) >= LARGE_RUN and not run.closed:
                     self._decoded = dict([*self._decoded.items(), ((run.row, len(data)), run.records)][-DECODED_RUNS:])
             runs.append((run.row, run.key, run.part, run.ended, int(run.closed), run.due, records_id, run.seen, *packed))
-        many(_SAVE_RUN, runs)
-        many("INSERT INTO records VALUES (?, ?, ?, ?)", records)
+        insert(_SAVE_RUN, runs)
+        insert("INSERT INTO records VALUES {}", records)
         self.count_remembered(remembered)
         self._follow(changes)
 
@@ -177,7 +177,7 @@ class Ledger:
             else:
                 at = max((record.end for record in run.records), default=0) if run.seen else None  # for retention
                 packed.append((at, at, "[]", "[]", state))
-        self.database.connection.executemany(_ROLL_UP, rollups.rows())
+        self.database.insert(_ROLL_UP, list(rollups.rows()))
         costly.rank(self.database, ranked)
         return packed
 

@@ -18,7 +18,7 @@ QUARTER_HOUR: Final = 900 * 10**9  # every time zone's midnight falls on one
 RUNS_AT_ONCE: Final = 300
 SUMS: Final = ("calls", "unpriced", "input", "output", "cost_units", "cost_nanos")
 _ADD: Final = (
-    f"INSERT INTO spend VALUES (?, ?, ?, ?, ?{', ?' * len(SUMS)}, ?) "
+    "INSERT INTO spend VALUES {} "
     f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = {name} + excluded.{name}' for name in SUMS)}, "
     "last_at = max(last_at, excluded.last_at)"
 )
@@ -87,7 +87,7 @@ class Spend:
                     found[:] = [known + sign * amount for known, amount in zip(found, amounts, strict=True)]
         last_at = max((call.at for call, _ in moves), default=0)
         rows = [(*key, *found[:4], *divmod(found[4], NANOS), last_at) for key, found in sums.items() if any(found)]
-        self._database.connection.executemany(_ADD, rows)
+        self._database.insert(_ADD, rows)
 
     def spent(self, dimension: str, period: str, value: str, tenant: str | None = None) -> Spent:
         query = f"SELECT value, currency, {', '.join(SUMS)} FROM spend WHERE dimension = ? AND period = ?"

@@ -12,7 +12,7 @@ from typing import Any
 import uvloop
 
 from spantally.problems import Cause
-from spantally_collector.config.load import load_config
+from spantally_collector.config.load import find_config, load_config
 from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
 from spantally_collector.service import Service, running
@@ -44,13 +44,15 @@ def stop_signal() -> asyncio.Event:
 
 
 class ConfigWatcher:
-    def __init__(self, service: Service, path: Path | None) -> None:
-        self._service, self._path = service, path
+    """With no file given, it also takes up a default one that is written later."""
+
+    def __init__(self, service: Service, given: Path | None) -> None:
+        self._service, self._given = service, given
         self._applied = self._previous = self._stamp()
 
     def _stamp(self) -> tuple[int, ...] | None:
         try:
-            found = self._path.stat() if self._path else None
+            found = path.stat() if (path := find_config(self._given)) else None
         except OSError:
             return None
         return found and (found.st_ino, found.st_size, found.st_mtime_ns)
@@ -65,7 +67,7 @@ class ConfigWatcher:
     def reload(self) -> None:
         self._applied = self._stamp()
         try:
-            self._service.reload(load_config(self._path) if self._path else self._service.config)
+            self._service.reload(load_config(self._given) if find_config(self._given) else self._service.config)
         except UserError as error:
             log.error("The config was not reloaded, and nothing has changed:\n%s", error)
             self._service.problems.note(BAD_RELOAD, detail=str(error))
@@ -80,11 +82,11 @@ def _allow_more_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-async def serve(config: Config, path: Path | None) -> None:
+async def serve(config: Config, given: Path | None) -> None:
     stop = stop_signal()
     _allow_more_files()
     async with running(config) as service:
-        watcher = ConfigWatcher(service, path)
+        watcher = ConfigWatcher(service, given)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, watcher.reload)
         async with service.every(WATCH_SECONDS, watcher.look):
             at, scheme = service.addresses, "https" if config.tls else "http"

@@ -1,17 +1,21 @@
 """OTLP's transports, answers and limits."""
 
+import asyncio
 import gzip
 import json
 import socket
 import time
 import zlib
 from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from spantally_collector.process import ConfigWatcher
 from support.harness import to_protobuf
 from support.outside import Service, eventually, spantally
 from support.telemetry import call, joined, pairs, span
@@ -226,3 +230,13 @@ def test_a_config_reloads_and_a_bad_one_changes_nothing(tmp_path):
         service.send(call("a", None, 100, {"tenant.id": "acme"}))
         assert service.settled("calls_total", tenant="acme") == 1
         assert service.stop() == 0
+
+
+def test_a_default_config_that_is_written_after_the_start_is_taken_up(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    reloaded = []
+    watcher = ConfigWatcher(SimpleNamespace(reload=reloaded.append), None)
+    Path("spantally.yaml").write_text("metrics: {allow: {tenant: [acme]}}")
+    for _ in range(3):
+        asyncio.run(watcher.look())
+    assert [config.metrics.allow for config in reloaded] == [{"tenant": ["acme"]}]

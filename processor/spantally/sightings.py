@@ -16,6 +16,7 @@ from spantally.record import FAILED, Labels, Record, View
 # A generation is forgotten when the one after it is this old or this full.
 GENERATION_SECONDS: Final = 300
 GENERATION_CALLS: Final = 50_000
+GENERATION_REPEATS: Final = 150_000  # further views of those calls, and replays
 MOST_SUMMED: Final = 1000
 MOST_WATCHED: Final = 16
 NO_KEYS: Final[Keys] = {}
@@ -24,7 +25,7 @@ NO_KEYS: Final[Keys] = {}
 class _Generation:
     def __init__(self, began: float) -> None:
         self.began = began
-        self.size = 0
+        self.size = self.repeats = 0
         self.keyed: dict[int, Sighting | Crowd] = {}
         self.counted, self.bare = Lanes(), Lanes()  # with usage, and without
         self.bare_moments: set[int] = set()  # around those without
@@ -63,8 +64,9 @@ class Sightings:
         self.stirred: set[bytes] = set()  # runs whose aggregates a new call may account for
 
     def age(self, now: float) -> None:
-        if now - self._young.began > GENERATION_SECONDS or self._young.size > GENERATION_CALLS:
-            self._young, self._old = _Generation(now), self._young
+        young = self._young
+        if now - young.began > GENERATION_SECONDS or young.size > GENERATION_CALLS or young.repeats > GENERATION_REPEATS:
+            self._young, self._old = _Generation(now), young
 
     def announce(self, record: Record) -> Sequence[Sighting]:
         """Returns the views and calls of other runs that could be its twins."""
@@ -113,14 +115,14 @@ class Sightings:
         if is_bare:
             young.bare_moments.update(_moment(own.end + shift, own.failed) for shift in (-BARE_REACH, 0, BARE_REACH))
         (young.bare if is_bare else young.counted).unsorted.append(own)
-        keyed, older, is_suspect, is_further = young.keyed, self._old.keyed, False, True
+        keyed, older, is_suspect, is_repeat = young.keyed, self._old.keyed, False, False
         for key in keys:
             if (found := keyed.setdefault(key, own)) is not own:
                 own.is_alone = False
                 if isinstance(found, Sighting):
                     found.is_alone = False
                     if found.tag == own.tag and not found.is_call:  # one view is enough to tie a run
-                        keyed[key], is_further = own, False
+                        keyed[key], is_repeat = own, True
                     else:
                         found = keyed[key] = Crowd(found)
                 if isinstance(found, Crowd):
@@ -130,7 +132,8 @@ class Sightings:
                 is_suspect, own.is_alone = True, False
                 if isinstance(found := older[key], Sighting):
                     found.is_alone = False
-        young.size += is_further
+        young.size += not is_repeat
+        young.repeats += is_repeat
         return is_suspect
 
     def near(self, tag: bytes, draft: Draft) -> list[Sighting]:

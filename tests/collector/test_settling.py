@@ -121,6 +121,13 @@ def test_a_large_run_settles_a_grace_after_its_root_wherever_that_is_in_its_requ
     assert inside.send(ROOT, call("last", "root", start=20)).wait(11).counted(tenant="acme")["calls"] == 4
 
 
+def test_endless_replays_do_not_fill_the_index_of_recent_calls(inside, monkeypatch):
+    monkeypatch.setattr("spantally.sightings.GENERATION_REPEATS", 10)
+    inside.send(*[call("a")] * 100)
+    assert len(inside.pipeline.books.sightings._young.counted.unsorted) <= 12
+    assert inside.settle().counted()["calls"] == 1
+
+
 def test_waits_that_end_close_together_share_a_visit(inside):
     visits = []
     inside.pipeline.ledger.listeners.append(visits.extend)

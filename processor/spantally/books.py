@@ -121,11 +121,11 @@ class Books:
         if home.with_context:
             self._observe_context(home)
         run.due, run.pending, run.undecided = None, {}, ()
-        waits: list[float] = []
         if not home.drafts and not home.aggregates:
             run.closed = run.closed or home.root is not None
             return change
 
+        waits: list[float] = []
         drafts = self._with_twins(home) if run.links else home.drafts
         extra = self._uncovered(home, drafts) if home.aggregates else []
         if not run.closed:
@@ -143,7 +143,8 @@ class Books:
             for draft in extra:
                 call = self._price(draft, run, None)
                 settling.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
-        if waits := waits + self._enter(home, drafts, now, final):
+        waits += self._enter(home, drafts, now, final)
+        if waits:
             run.due = timer.next_visit(waits)
         run.seen = b"".join(home.with_views)
         return change

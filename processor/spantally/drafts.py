@@ -44,9 +44,7 @@ def outermost_first(views: Sequence[Record]) -> list[Record]:
 def alone(record: Record, lines: list[Line], labels: Labels) -> Draft:
     """A call that has this one view."""
     view: View = record.view  # type: ignore[assignment]
-    route = view.route
-    if "provider" in labels or "model" in labels:
-        route = _completed(route, labels)
+    route = _completed(view.route, labels)
     return Draft([record], (record.id,), labels, view.emitter, route, view.usage, view.claim, record.flags, record.end, lines)
 
 

@@ -137,8 +137,8 @@ class _Matcher:
             )
             self._pair_near(lacking, views, self._concurrent_and_lacking, likeness.LACKS_USAGE)
         for bucket in by_input:
-            if declared := [view for view in bucket if "run_id" in self._labels_of(view)]:
-                self._pair_near(declared, declared, self._same_declared_run, likeness.SAME_RUN_ID)
+            declared = [view for view in bucket if "run_id" in self._labels_of(view)]
+            self._pair_near(declared, declared, self._same_declared_run, likeness.SAME_RUN_ID)
         if not nested:
             return []
         wrappers = self._unwrap()

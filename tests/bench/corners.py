@@ -32,6 +32,7 @@ from opentelemetry.trace import set_span_in_context
 from workload import ALLOWED, as_json, as_protobuf
 
 import spantally
+from spantally.otlp.signals import GRPC_PATHS
 from support.outside import Books, Service, eventually
 from support.servers import Postgres
 
@@ -198,7 +199,7 @@ class Corners:
         bodies = list(traffic.batches(traffic.usual(400_000 // self._shrink, seed=time.time_ns())))
         seconds_each = ingest(service, bodies[: len(bodies) // 8]) / (len(bodies) // 8)
         times, is_over = [], threading.Event()
-        export = service.channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+        export = service.channel.unary_unary(GRPC_PATHS["traces"])
 
         def send():
             for body in paced(bodies[len(bodies) // 8 :], 2 * seconds_each):
@@ -330,10 +331,10 @@ class Corners:
     def fsync(self):
         for size, count in ((512, 100_000 // self._shrink), (1, 8000 // self._shrink)):
             spans = list(traffic.usual(count))
-            bodies = [as_protobuf(spans[start : start + size]) for start in range(0, len(spans), size)]
+            bodies = list(traffic.batches(spans, size=size))
             for is_on in (False, True):
                 with self.service(ledger={"fsync": is_on}) as service:
-                    export = service.channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+                    export = service.channel.unary_unary(GRPC_PATHS["traces"])
                     before = cpu_seconds(process := psutil.Process(service.process.pid))
                     answer = statistics.median(lasting(partial(export, body)) for body in bodies)
                     resolved(service)

@@ -22,13 +22,14 @@ from compare import SENDERS, cpu_seconds, peak_bytes, send_grpc  # it puts `supp
 import traffic
 from workload import as_protobuf
 
+from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.store.database import Database
 from support.outside import Service, eventually
 
 MOST_BYTES = 512 << 20
 MOST_SECONDS = 300
 ONE_TRACE = b"\1" * 16
-EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+EXPORT = GRPC_PATHS["traces"]
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json"}
 WAITS = {"grace": "2s", "remote_wait": "4s", "max_wait": "4s"}
 
@@ -112,7 +113,7 @@ def open_runs(million):
 def long_labels(million):
     spans = list(traffic.lone_calls(million // 1000, labels=lambda number: {"tenant.id": f"{'x' * 2**20}{number}"}))
     with capped(f"{len(spans):,} tenants with names of a megabyte") as service:
-        send(service, [as_protobuf(spans[start : start + 16]) for start in range(0, len(spans), 16)])
+        send(service, list(traffic.batches(spans, size=16)))
         assert reported(service) and len(service.api("report?by=tenant")) == len(spans)
 
 

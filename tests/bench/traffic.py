@@ -22,9 +22,9 @@ BATCH = 512
 COUNT_IN_TEXT = re.compile(r"""((?:tokens|Tokens|token_count|"input|"output)["']?: ?)(\d+)""")
 
 
-def batches(spans, encode=as_protobuf):
+def batches(spans, encode=as_protobuf, size=BATCH):
     spans = iter(spans)
-    while some := list(islice(spans, BATCH)):
+    while some := list(islice(spans, size)):
         yield encode(some)
 
 

@@ -170,7 +170,7 @@ class Ledger:
                 rollups.subtract(gone, self.packer.rows(gone)[0])
             if run.calls:
                 rows, own_labels = self.packer.rows(run.calls)
-                rollups.add(new, rows if new is run.calls else self.packer.rows(new)[0])
+                rollups.add(new, rows if len(new) == len(rows) else _rows_of(new, run.calls, rows))
                 times = [row.at for row in rows]
                 ranked.append(((last_at := max(times)) // HOUR, sum([row.cost for row in rows]), run.key))
                 packed.append((min(times), last_at, to_json(rows), to_json(own_labels), state))
@@ -228,6 +228,11 @@ class Ledger:
             execute("DELETE FROM records WHERE id <= ?", (last,))
             self.count_remembered(-freed)
         return count == FORGET_AT_ONCE
+
+
+def _rows_of(some: list[Call], calls: list[Call], rows: list[Row]) -> list[Row]:
+    by_views = {call.views: row for call, row in zip(calls, rows, strict=True)}
+    return [by_views[call.views] for call in some]
 
 
 class _Rollups:

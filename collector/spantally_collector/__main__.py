@@ -1,3 +1,3 @@
-from spantally_collector.cli import main
+from spantally_collector.commands import main
 
 main()

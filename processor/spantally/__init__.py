@@ -4,11 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from spantally.library.processor import TrackingProcessor as TrackingProcessor
     from spantally.library.raw_usage import read_usage as read_usage
-    from spantally.library.report import ReportedCost as ReportedCost
-    from spantally.library.report import UsageError as UsageError
-    from spantally.library.report import UsageReport as UsageReport
     from spantally.library.settings import Settings as Settings
     from spantally.library.spend import Attribution as Attribution
     from spantally.library.spend import Cost as Cost
@@ -16,22 +12,26 @@ if TYPE_CHECKING:
     from spantally.library.spend import spend_of as spend_of
     from spantally.library.spend import totals_by as totals_by
     from spantally.library.tracker import Tracker as Tracker
+    from spantally.library.tracker_processor import TrackingProcessor as TrackingProcessor
+    from spantally.library.usage_report import ReportedCost as ReportedCost
+    from spantally.library.usage_report import UsageError as UsageError
+    from spantally.library.usage_report import UsageReport as UsageReport
+    from spantally.model.totals import MixedCurrencies as MixedCurrencies
+    from spantally.model.totals import Totals as Totals
+    from spantally.model.usage import Usage as Usage
     from spantally.otlp import MalformedRequest as MalformedRequest
-    from spantally.totals import MixedCurrencies as MixedCurrencies
-    from spantally.totals import Totals as Totals
-    from spantally.usage import Usage as Usage
 
 # Each is loaded when first used, so that importing the package is quick.
 _HOMES = {
-    "library.processor": ["TrackingProcessor"],
+    "library.tracker_processor": ["TrackingProcessor"],
     "library.raw_usage": ["read_usage"],
-    "library.report": ["ReportedCost", "UsageError", "UsageReport"],
+    "library.usage_report": ["ReportedCost", "UsageError", "UsageReport"],
     "library.settings": ["Settings"],
     "library.spend": ["Attribution", "Cost", "SpendRecord", "spend_of", "totals_by"],
     "library.tracker": ["Tracker"],
     "otlp": ["MalformedRequest"],
-    "totals": ["MixedCurrencies", "Totals"],
-    "usage": ["Usage"],
+    "model.totals": ["MixedCurrencies", "Totals"],
+    "model.usage": ["Usage"],
 }
 
 

@@ -9,9 +9,9 @@ from typing import Final
 
 from msgspec import Struct
 
-from spantally.lookups import look_up
-from spantally.record import CALL, EVENT, PLAIN, REMOTE_PARENT, Labels, Record
-from spantally.rules import Rules
+from spantally.model.lookups import look_up
+from spantally.model.record import CALL, EVENT, PLAIN, REMOTE_PARENT, Labels, Record
+from spantally.settings import Rules
 
 # How a chain of ancestors ends.
 ROOT: Final = 0

@@ -8,12 +8,12 @@ from itertools import islice
 from msgspec.structs import replace
 from workload import AGENTS, CLIENT, MODELS, SECOND, Span, as_protobuf, make_spans
 
-from spantally.call import HISTORY, Call
+from spantally.model.call import HISTORY, Call
+from spantally.model.route import Route
+from spantally.model.run import Change, Run
+from spantally.model.usage import Usage
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
-from spantally.record import Route
-from spantally.runs import Change, Run
-from spantally.usage import Usage
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from support.harness import CASES, CORPUS, ID_ATTRIBUTE, SIGNALS, load_case, signal_of, to_protobuf

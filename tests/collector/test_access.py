@@ -10,9 +10,9 @@ import grpc
 import pytest
 
 from spantally.otlp.signals import GRPC_PATHS
-from spantally_collector.access import Gate
 from spantally_collector.config.access import Auth
-from spantally_collector.refusals import Refusal
+from spantally_collector.net.auth import Gate
+from spantally_collector.net.status_codes import Refusal
 from support import certificates
 from support.harness import to_protobuf
 from support.outside import Service, eventually

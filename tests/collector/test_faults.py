@@ -17,7 +17,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from spantally_collector.config.model import Config
-from spantally_collector.service import Service as InProcess
+from spantally_collector.server.service import Service as InProcess
 from spantally_collector.store.database import Database
 from support.outside import Listener, Service, eventually
 from support.parts import missing

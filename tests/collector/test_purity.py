@@ -94,5 +94,5 @@ def test_the_shortcuts_for_arrivals_and_for_large_runs_change_no_call(requests):
         return sorted((call.run, call.views, call.amounts(), call.dimension("tenant")) for call in calls)
 
     plain = found(record._call for record in spantally.spend_of(requests))
-    with tempfile.TemporaryDirectory() as folder, patch("spantally.matching.FEW_VIEWS", 0):
+    with tempfile.TemporaryDirectory() as folder, patch("spantally.matching.within_run.FEW_VIEWS", 0):
         assert found(Inside(Path(folder)).send(*requests).settle().calls()) == plain

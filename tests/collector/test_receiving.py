@@ -15,7 +15,7 @@ import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from spantally_collector.process import ConfigWatcher
+from spantally_collector.server.main import ConfigWatcher
 from support.harness import to_protobuf
 from support.outside import Service, eventually, spantally
 from support.telemetry import call, joined, pairs, span

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from spantally import resolving
+from spantally.matching import resolve
 from support.inside import Inside
 from support.telemetry import NOON, agent, call, event, joined, span, usage
 
@@ -115,14 +115,14 @@ def test_a_call_does_not_settle_before_its_twin_in_another_run_is_seen(inside, t
 
 
 def test_a_large_run_settles_a_grace_after_its_root_wherever_that_is_in_its_request(inside, monkeypatch):
-    monkeypatch.setattr("spantally_collector.pipeline.LARGE_RUN", 3)
-    monkeypatch.setattr("spantally.inbox.SECONDS_PER_RECORD", 100)
+    monkeypatch.setattr("spantally_collector.server.pipeline.LARGE_RUN", 3)
+    monkeypatch.setattr("spantally.accounting.inbox.SECONDS_PER_RECORD", 100)
     inside.send(*(call(number, "root", 10 + number, start=3 * number) for number in range(3))).wait(11)
     assert inside.send(ROOT, call("last", "root", start=20)).wait(11).counted(tenant="acme")["calls"] == 4
 
 
 def test_endless_replays_do_not_fill_the_index_of_recent_calls(inside, monkeypatch):
-    monkeypatch.setattr("spantally.sightings.GENERATION_REPEATS", 10)
+    monkeypatch.setattr("spantally.matching.index.GENERATION_REPEATS", 10)
     inside.send(*[call("a")] * 100)
     assert len(inside.pipeline.books.sightings._young.counted.unsorted) <= 12
     assert inside.settle().counted()["calls"] == 1
@@ -194,7 +194,7 @@ def test_records_stay_within_their_cap_and_their_calls_still_settle(tmp_path):
 
 
 def test_a_run_past_the_limit_goes_on_in_parts(inside, monkeypatch):
-    monkeypatch.setattr("spantally.books.MOST_RECORDS", 10)
+    monkeypatch.setattr("spantally.accounting.engine.MOST_RECORDS", 10)
     for start in (0, 8, 16, 24, 0):
         inside.send(*(call(number, "root", 1, ACME, start=2 * number) for number in range(start, start + 8))).wait(11)
     inside.send(agent("root", None, 32, end=99)).settle()
@@ -213,9 +213,7 @@ def test_retention_drops_calls_and_keeps_totals(tmp_path):
 
 
 def test_a_run_that_cannot_be_resolved_stops_no_other(inside, monkeypatch):
-    match = resolving.match
-    monkeypatch.setattr(
-        resolving, "match", lambda views, ancestry: 1 / (views[0].view.usage.input - 13) and match(views, ancestry)
-    )
+    match = resolve.match
+    monkeypatch.setattr(resolve, "match", lambda views, ancestry: 1 / (views[0].view.usage.input - 13) and match(views, ancestry))
     inside.send(*(call(tokens, None, tokens, trace=tokens) for tokens in (11, 12, 13, 14))).settle()
     assert (inside.counted()["input"], inside.causes()["run_failed"]) == (37, 1)

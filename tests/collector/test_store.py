@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from spantally_collector.erasing import erase
+from spantally_collector.maintenance.erase import erase
 from spantally_collector.store.blobs import Blobs
 from spantally_collector.store.database import Database
-from spantally_collector.store.erasure import digest_of
+from spantally_collector.store.tombstones import digest_of
 from support.outside import Books, Listener, Service, eventually
 from support.telemetry import call, joined, span, trace_id
 

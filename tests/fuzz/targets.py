@@ -16,15 +16,15 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally import UsageError, read_usage
+    from spantally.accounting.engine import Books
+    from spantally.accounting.inbox import Inbox
     from spantally.annotations.corrector import Corrector, Notes, Sent
-    from spantally.books import Books
     from spantally.dialects import is_usage_key
-    from spantally.inbox import Inbox
-    from spantally.otlp import MalformedRequest, wire
+    from spantally.extract.requests import RequestReader
+    from spantally.extract.token_metrics import TokenTally
+    from spantally.otlp import MalformedRequest, decode_protobuf
     from spantally.otlp.envelopes import count_records
-    from spantally.otlp.requests import RequestReader
     from spantally.otlp.signals import kind_of
-    from spantally.otlp.token_metrics import TokenTally
     from spantally.otlp.transcode import to_protobuf
     from spantally.problems import Problems
     from spantally.redaction.requests import Redactor
@@ -33,7 +33,7 @@ with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally_collector.config.load import parse_config
     from spantally_collector.config.model import Config
     from spantally_collector.errors import UserError
-    from spantally_collector.otlp_files import exports
+    from spantally_collector.maintenance.otlp_files import exports
     from spantally_collector.store.blobs import RECORDS, encode
     from spantally_collector.store.database import Database
     from spantally_collector.store.ledger import Ledger
@@ -69,7 +69,7 @@ def request(body, is_json):
         if signal == "traces":
             runs = [change.run for change in changes]
             notes = {run.key: Notes(Sent(), run.calls, {view: call for call in run.calls for view in call.views}) for run in runs}
-            wire.Traces(CORRECTOR.correct(redacted, wire.Traces(redacted), notes).body)
+            decode_protobuf.Traces(CORRECTOR.correct(redacted, decode_protobuf.Traces(redacted), notes).body)
 
 
 def file(data):

@@ -71,7 +71,7 @@ def test_spend_of_says_what_it_cannot_read():
 def test_the_library_loads_no_server():
     code = f"import sys, spantally; spantally.spend_of({call('a')!r}); spantally.Tracker(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "spantally.books" in loaded and not {"grpc", "aiohttp", "sqlite3", "spantally_collector"} & set(loaded)
+    assert "spantally.accounting.engine" in loaded and not {"grpc", "aiohttp", "sqlite3", "spantally_collector"} & set(loaded)
 
 
 @pytest.mark.parametrize("entry", RAW, ids=lambda entry: entry["harness"])

@@ -30,7 +30,7 @@ def test_an_install_runs_the_demo(tmp_path, python, source):
         run(programs / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     run(programs / "pip", "install", "--no-compile", *(tmp_path.glob("*.whl") if source == "wheel" else [f"git+{ROOT.as_uri()}"]))
     assert "naive sum" in run(programs / "spantally", "demo", cwd=tmp_path)
-    listing = "from importlib.resources import files; print(*(files('spantally_collector') / 'page/static').iterdir())"
+    listing = "from importlib.resources import files; print(*(files('spantally_collector') / 'web/static').iterdir())"
     assert "index.html" in run(programs / "python", "-c", listing, cwd=tmp_path)
 
 

@@ -6,15 +6,15 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from spantally.counters import total
-from spantally.otlp.requests import RequestReader
+from spantally.accounting.counters import total
+from spantally.extract.requests import RequestReader
 from spantally.otlp.signals import kind_of
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
-from spantally_collector.pipeline import Pipeline
-from spantally_collector.reports.periods import Period
+from spantally_collector.query.periods import Period
+from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.store.database import Database
-from spantally_collector.store.reading import LocalSource
+from spantally_collector.store.queries import LocalSource
 
 FIELDS = ("calls", "input", "cache_read", "cache_write", "output", "reasoning", "cost")
 

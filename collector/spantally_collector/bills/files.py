@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from spantally_collector.errors import UserError
-from spantally_collector.texts import read_text
+from spantally_collector.files import read_text
 
 LARGEST_BYTES: Final = 256 << 20
 DELIMITERS: Final = ",;\t|"

@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from spantally.model.money import ISO_CURRENCIES
 from spantally.prices import to_nanos
-from spantally.prices.money import ISO_CURRENCIES
-from spantally_collector.bills import cells
+from spantally_collector.bills import parsing
 from spantally_collector.bills.files import BillFile, plain_name
 from spantally_collector.errors import UserError
 
@@ -94,10 +94,10 @@ class Bill:
         self._mark = (
             "."
             if self.file.is_json
-            else spelling.decimal_mark or cells.decimal_mark(self._column(self._amounts), self._column(self._counts))
+            else spelling.decimal_mark or parsing.decimal_mark(self._column(self._amounts), self._column(self._counts))
         )
         self._day_first = (
-            cells.is_day_first(self._column(self._days + self._ends)) if spelling.day_first is None else spelling.day_first
+            parsing.is_day_first(self._column(self._days + self._ends)) if spelling.day_first is None else spelling.day_first
         )
 
     def _column(self, names: list[str]) -> Iterator[str]:
@@ -106,32 +106,34 @@ class Bill:
     def charges(self) -> Iterator[Charge]:
         """A row with no figures still says that its day is covered."""
         for place, row in self.file.rows():
-            row = {name: text for name, text in row.items() if not cells.is_blank(text)}
+            row = {name: text for name, text in row.items() if not parsing.is_blank(text)}
             if plain_name(next(iter(row.values()), "total")) not in SUMMARY_ROWS:
                 try:
                     yield self._charge(row)
-                except cells.BadCell as error:
+                except parsing.BadCell as error:
                     raise UserError(f"{self.file.path}, {place}: {error}.") from None
 
     def _charge(self, row: dict[str, str]) -> Charge:
         def first(names: list[str]) -> str | None:
             return next((row[name] for name in names if name in row), None)
 
-        amount, counts = first(self._amounts), [cells.number(row[name], self._mark) for name in self._counts if name in row]
+        amount, counts = first(self._amounts), [parsing.number(row[name], self._mark) for name in self._counts if name in row]
         if "quantity" in row and row.get("quantityunit", "").lower() == "tokens" and row.get("tokentype") != "total":
-            counts = [cells.number(row["quantity"], self._mark)]
+            counts = [parsing.number(row["quantity"], self._mark)]
         # Unix seconds cannot be misread, unless a spreadsheet has rounded them.
         start = row["starttime"] if row.get("starttime", "").isdecimal() else first(self._days)
         if self._days and start is None and (amount or counts):
-            raise cells.BadCell("it has no date")
-        day = cells.utc_day(start, self._day_first) if start else None
+            raise parsing.BadCell("it has no date")
+        day = parsing.utc_day(start, self._day_first) if start else None
         end = row["endtime"] if row.get("endtime", "").isdecimal() else first(self._ends)
-        if day and end and (cells.utc_time(end, self._day_first) - timedelta(seconds=1)).date() > day:
-            raise cells.BadCell("it covers more than one UTC day: export the report by day")
-        currency = (first(self._currencies) or cells.currency_in(amount or "") or "USD").upper()
-        if (currency := cells.SYMBOLS.get(currency, currency)) not in ISO_CURRENCIES:
-            raise cells.BadCell(f"{currency!r} is not a currency" if first(self._currencies) else f"{amount!r} is not an amount")
-        cost = None if amount is None else cells.number(amount, self._mark) / Decimal(100 if self.layout.is_in_cents else 1)
+        if day and end and (parsing.utc_time(end, self._day_first) - timedelta(seconds=1)).date() > day:
+            raise parsing.BadCell("it covers more than one UTC day: export the report by day")
+        currency = (first(self._currencies) or parsing.currency_in(amount or "") or "USD").upper()
+        if (currency := parsing.SYMBOLS.get(currency, currency)) not in ISO_CURRENCIES:
+            raise parsing.BadCell(
+                f"{currency!r} is not a currency" if first(self._currencies) else f"{amount!r} is not an amount"
+            )
+        cost = None if amount is None else parsing.number(amount, self._mark) / Decimal(100 if self.layout.is_in_cents else 1)
         model = first(self._models)
         if model is not None and "model" not in row and "lineitem" in row:
             model = model.split("|")[-1].partition(",")[0].strip()

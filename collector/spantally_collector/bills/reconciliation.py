@@ -8,13 +8,13 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from typing import Final, NamedTuple
 
-from spantally.call import UNKNOWN, UNPRICED
+from spantally.model.call import UNKNOWN
+from spantally.model.route import UNPRICED, Route
 from spantally.prices import Pricer
-from spantally.record import Route
 from spantally_collector.bills.layouts import Bill, Charge
 from spantally_collector.errors import UserError
-from spantally_collector.reports.periods import Period, moment, nanos
-from spantally_collector.reports.source import Filter, Source
+from spantally_collector.query.periods import Period, moment, nanos
+from spantally_collector.query.source import Filter, Source
 from spantally_collector.reports.totals import Query, build_report
 
 ALL: Final = "(all)"

@@ -12,7 +12,7 @@ from spantally_collector.budgets.totals import RunningTotals
 from spantally_collector.budgets.webhook import Webhook
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 CATCH_UP_SECONDS = 0.5
 SEND_SECONDS = 1

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any, Final
 from aiohttp import web
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from spantally.budget_keys import Spent
-from spantally.labels import OTHER
+from spantally.accounting.series_labels import OTHER
+from spantally.model.budget_context import Spent
+from spantally.model.money import NANOS
+from spantally.model.run import Change
 from spantally.prices import from_nanos
-from spantally.record import NANOS
-from spantally.runs import Change
-from spantally_collector.access import TENANT
 from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.budgets import Budget
+from spantally_collector.net.auth import TENANT
 from spantally_collector.reports.formats import money, printable
 from spantally_collector.store.rows import to_json
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 # Longer than any period, and than any session is likely to last.
 REMEMBER_SECONDS: Final = 100 * 86400

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Final
 
 from aiohttp import web
 
-from spantally.budget_keys import BudgetContext, Spent, micros, trace_context
-from spantally_collector.access import TENANT
+from spantally.model.budget_context import BudgetContext, Spent, micros, trace_context
 from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.section import suggest
-from spantally_collector.store.spend import SESSION
+from spantally_collector.net.auth import TENANT
+from spantally_collector.store.budget_totals import SESSION
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 PATIENCE_SECONDS: Final = 5
 HURRY_SECONDS: Final = 60

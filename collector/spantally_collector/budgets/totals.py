@@ -5,17 +5,17 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from spantally.budget_keys import Spent
-from spantally.call import Call
-from spantally.memo import Memo
+from spantally.cache import Memo
+from spantally.model.budget_context import Spent
+from spantally.model.call import Call
 from spantally.prices import to_nanos
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.model import Config
-from spantally_collector.reports.periods import around, zone_named
-from spantally_collector.store.spend import ALL_TIME
+from spantally_collector.query.periods import around, zone_named
+from spantally_collector.store.budget_totals import ALL_TIME
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 
 def limit_of(budget: Budget) -> int:

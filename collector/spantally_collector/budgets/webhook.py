@@ -10,7 +10,7 @@ from spantally_collector.config.budgets import Budgets
 from spantally_collector.errors import UserError
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 TIMEOUT_SECONDS: Final = 10
 LONGEST_DELAY: Final = 300

@@ -3,10 +3,10 @@ from spantally_collector.commands._options import ConfigFile
 
 def command(config: ConfigFile = None) -> None:
     """Validate a config, and say how many series it can produce."""
-    from spantally.labels import SeriesLabels
+    from spantally.accounting.series_labels import SeriesLabels
     from spantally.problems import Problems
     from spantally_collector.config.load import check_config, find_config, load_config
-    from spantally_collector.metrics import COUNTERS
+    from spantally_collector.web.prometheus import COUNTERS
 
     settings = load_config(config)
     check_config(settings)

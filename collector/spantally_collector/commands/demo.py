@@ -16,7 +16,7 @@ def command(
     import logging
     import tempfile
 
-    from spantally_collector.process import run  # isort: skip
+    from spantally_collector.server.main import run  # isort: skip
     from spantally_collector.config.load import load_config
     from spantally_collector.demo.show import show
 

@@ -10,11 +10,11 @@ def command(
 ) -> None:
     """Remove one user's identity from every store, for good. Their spend stays, under the user `erased`."""
     from spantally_collector.config.load import load_config
-    from spantally_collector.erasing import erase, identities_of
     from spantally_collector.errors import UserError
-    from spantally_collector.reports.source import open_source
+    from spantally_collector.maintenance.erase import erase, identities_of
+    from spantally_collector.query.source import open_source
     from spantally_collector.store.database import FILE_NAME, Database
-    from spantally_collector.store.erasure import ERASED, digest_of
+    from spantally_collector.store.tombstones import ERASED, digest_of
 
     settings, user = load_config(config), user.strip()
     if user in ("", "unknown", ERASED):
@@ -24,7 +24,7 @@ def command(
     digests, names = list(map(digest_of, identities)), {value for _, value in identities}
     if postgres := settings.ledger.postgres:
         from spantally_collector.fleet.connection import connected
-        from spantally_collector.fleet.upkeep import erase_from_fleet
+        from spantally_collector.fleet.maintenance import erase_from_fleet
 
         with connected(postgres) as connection:
             print(f"Calls changed in PostgreSQL: {erase_from_fleet(connection, identities):,}. Instances follow by themselves.")

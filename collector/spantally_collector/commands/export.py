@@ -33,7 +33,8 @@ def command(
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
     from spantally_collector.errors import UserError
-    from spantally_collector.reports import call_rows, focus, formats, periods, source
+    from spantally_collector.query import periods, source
+    from spantally_collector.reports import export, focus, formats
 
     settings = load_config(config)
     period, filters = periods.period_of(month, since, until, periods.zone_named(tz)), source.parse_filters(where or [], settings)
@@ -54,12 +55,12 @@ def command(
                 focus.COLUMNS, focus.focus_rows(ledger, filters, period, tags, settings.rules(Problems()).pricer), out
             )
         elif format is Kind.csv:
-            rows = call_rows.call_rows(ledger.calls(filters, period), settings.dimensions)
-            formats.write_csv(call_rows.columns(settings.dimensions), rows, out)
+            rows = export.call_rows(ledger.calls(filters, period), settings.dimensions)
+            formats.write_csv(export.columns(settings.dimensions), rows, out)
         else:
             out.writelines(
                 msgspec.json.encode(row).decode() + "\n"
-                for row in call_rows.call_rows(ledger.calls(filters, period), settings.dimensions)
+                for row in export.call_rows(ledger.calls(filters, period), settings.dimensions)
             )
         if ledger.calls_kept_since > period.since:
             horizon = periods.timestamp(ledger.calls_kept_since)

@@ -18,10 +18,10 @@ def command(
     from rich.progress import Progress
 
     from spantally.otlp import MalformedRequest
-    from spantally_collector.backfill import Backfill
     from spantally_collector.config.load import load_config
     from spantally_collector.garbage import collect_seldom
-    from spantally_collector.otlp_files import exports
+    from spantally_collector.maintenance.backfill import Backfill
+    from spantally_collector.maintenance.otlp_files import exports
     from spantally_collector.store.database import Database
 
     settings, faults = load_config(config), 0

@@ -42,7 +42,8 @@ def command(
     from spantally_collector.bills.layouts import Bill, Spelling
     from spantally_collector.bills.reconciliation import AGREES, reconcile
     from spantally_collector.config.load import load_config
-    from spantally_collector.reports import formats, periods, source
+    from spantally_collector.query import periods, source
+    from spantally_collector.reports import formats
 
     def amount(nanos: int | None) -> str | None:
         return None if nanos is None else formats.Amount(f"{from_nanos(nanos):f}")

@@ -22,11 +22,12 @@ def command(
     local: Local = False,
 ) -> None:
     """Total the ledger by any dimensions."""
-    from spantally.inbox import PATIENCE
+    from spantally.accounting.inbox import PATIENCE
     from spantally.prices import Pricer
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
-    from spantally_collector.reports import comparison, formats, periods, source, totals
+    from spantally_collector.query import periods, source
+    from spantally_collector.reports import comparison, formats, totals
 
     settings, zone = load_config(config), periods.zone_named(tz)
     period = periods.period_of(month, since, until, zone)

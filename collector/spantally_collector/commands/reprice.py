@@ -19,10 +19,10 @@ def command(
     from spantally.prices import from_nanos
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
-    from spantally_collector.reports import periods
+    from spantally_collector.maintenance.reprice import reprice
+    from spantally_collector.query import periods
+    from spantally_collector.query.source import parse_filters
     from spantally_collector.reports.formats import money, table
-    from spantally_collector.reports.source import parse_filters
-    from spantally_collector.repricing import reprice
     from spantally_collector.store.database import Database
 
     settings = load_config(config)

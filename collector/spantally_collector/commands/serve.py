@@ -4,6 +4,6 @@ from spantally_collector.commands._options import ConfigFile
 def command(config: ConfigFile = None) -> None:
     """Receive OTLP and serve the counters, the budget API and the page. The config is reloaded when it changes."""
     from spantally_collector.config.load import load_config
-    from spantally_collector.process import run, serve
+    from spantally_collector.server.main import run, serve
 
     run(serve(load_config(config), config))

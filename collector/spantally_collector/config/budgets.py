@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from spantally.prices.money import currency_code
+from spantally.model.money import currency_code
 from spantally_collector.config.section import Section
 from spantally_collector.errors import UserError
-from spantally_collector.reports.periods import zone_named
+from spantally_collector.query.periods import zone_named
 
 WHOLE_LIFE = ("run", "session")
 

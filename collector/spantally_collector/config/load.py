@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from spantally_collector.config.model import Config, Place
 from spantally_collector.config.section import suggest
 from spantally_collector.errors import UserError
-from spantally_collector.texts import read_text
+from spantally_collector.files import read_text
 
 DEFAULT_FILE = Path("spantally.yaml")
 LARGEST_BYTES = 16 << 20
@@ -57,10 +57,10 @@ def parse_config(text: str, path: Path) -> Config:
 
 def check_config(config: Config) -> None:
     """Tries what only the service would: the secrets in the environment, and the certificates."""
-    from spantally_collector.access import Gate
     from spantally_collector.budgets.webhook import webhook_url
-    from spantally_collector.forwarder.clients import client_context, headers_of
-    from spantally_collector.listening import tls_context
+    from spantally_collector.forwarder.http_client import client_context, headers_of
+    from spantally_collector.net.auth import Gate
+    from spantally_collector.net.listeners import tls_context
 
     Gate(config.auth, on_loopback=True)
     for destination in filter(None, (config.forward, config.push_metrics)):

@@ -3,16 +3,16 @@
 import re
 from pathlib import Path
 
+from spantally.accounting.series_labels import OF_TERMS
 from spantally.dialects import DialectRow
 from spantally.dialects.source import parse_source
 from spantally.dialects.table import Table
-from spantally.labels import OF_TERMS
-from spantally.lookups import Lookup, all_dimensions
+from spantally.extract.settings import ReadSettings
+from spantally.model.lookups import Lookup, all_dimensions
+from spantally.model.run import Waits
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
-from spantally.reading.settings import ReadSettings
-from spantally.rules import Rules
-from spantally.runs import Waits
+from spantally.settings import Rules
 from spantally_collector.config.access import Auth, Limits, Listen, Tls
 from spantally_collector.config.budgets import Budgets
 from spantally_collector.config.counting import Inheritance, Metrics, Runs

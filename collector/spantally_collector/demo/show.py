@@ -8,16 +8,16 @@ from typing import Any
 
 import yaml
 
-from spantally.totals import Totals
+from spantally.model.totals import Totals
 from spantally_collector.config.access import Listen, split_address
 from spantally_collector.config.load import load_config
 from spantally_collector.config.model import Config
 from spantally_collector.demo.workload import AGENTS, SECOND, TENANTS, Workload
-from spantally_collector.process import stop_signal
+from spantally_collector.query.source import open_source
 from spantally_collector.reports.formats import money, table
-from spantally_collector.reports.source import open_source
 from spantally_collector.reports.totals import Query, build_report
-from spantally_collector.service import running
+from spantally_collector.server.main import stop_signal
+from spantally_collector.server.service import running
 
 LIVE_RUN_SECONDS = 2
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Final
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from spantally.problems import Cause
-from spantally_collector.fleet.snapshot import FleetTotals
+from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.store.database import Database
 
 if TYPE_CHECKING:
-    from spantally_collector.fleet.copying import Copier
-    from spantally_collector.service import Service
+    from spantally_collector.fleet.replicator import Copier
+    from spantally_collector.server.service import Service
 
 COPY_SECONDS: Final = 1
 DRAIN_SECONDS: Final = 10
@@ -88,7 +88,7 @@ async def running(service: "Service") -> AsyncIterator[None]:
         yield
         return
     from spantally_collector.fleet.connection import settings_of
-    from spantally_collector.fleet.copying import Copier
+    from spantally_collector.fleet.replicator import Copier
 
     settings_of(postgres)
     totals = service.fleet_totals = FleetTotals()

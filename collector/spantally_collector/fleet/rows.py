@@ -5,11 +5,11 @@ from typing import Final
 
 from msgspec import Struct, msgpack
 
-from spantally.call import Call
-from spantally.runs import Link, Run
-from spantally.totals import sums_of
+from spantally.model.call import Call
+from spantally.model.run import Link, Run
+from spantally.model.totals import sums_of
 from spantally_collector.fleet.connection import Connection
-from spantally_collector.reports.source import dimension_of
+from spantally_collector.query.source import dimension_of
 from spantally_collector.store.blobs import RECORDS, encode
 from spantally_collector.store.rows import to_json
 

@@ -5,14 +5,14 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import TYPE_CHECKING
 
 from spantally_collector.config.forward import Destination
-from spantally_collector.forwarder.clients import Send, over_http
-from spantally_collector.forwarder.delivery import delivering
-from spantally_collector.forwarder.holding import Holding
+from spantally_collector.forwarder.delay_queue import Holding
+from spantally_collector.forwarder.http_client import Send, over_http
 from spantally_collector.forwarder.outbox import Outbox
-from spantally_collector.forwarder.pushing import Pusher
+from spantally_collector.forwarder.push_metrics import Pusher
+from spantally_collector.forwarder.retry import delivering
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 RELEASE_SECONDS = 0.25
 FORGET_SECONDS = 30

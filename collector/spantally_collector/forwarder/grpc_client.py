@@ -18,7 +18,15 @@ from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.compression import unpack
 from spantally_collector.config.access import join_address
 from spantally_collector.config.forward import Destination
-from spantally_collector.forwarder.clients import Refused, RefusedContent, Send, TryAgain, client_context, headers_of, rejected_in
+from spantally_collector.forwarder.http_client import (
+    Refused,
+    RefusedContent,
+    Send,
+    TryAgain,
+    client_context,
+    headers_of,
+    rejected_in,
+)
 
 RETRYABLE_CODES = ("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS")
 

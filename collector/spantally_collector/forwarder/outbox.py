@@ -11,7 +11,7 @@ from spantally.problems import Cause
 from spantally_collector.compression import pack
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 OUTBOX_FULL: Final = Cause(
     "forward_dropped",

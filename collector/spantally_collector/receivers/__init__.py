@@ -8,7 +8,7 @@ from spantally_collector.receivers import grpc, http
 from spantally_collector.receivers.intake import Intake
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 
 @asynccontextmanager

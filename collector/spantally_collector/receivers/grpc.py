@@ -20,14 +20,14 @@ import h2corn
 
 from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.config.access import Limits
-from spantally_collector.listening import SHUTDOWN_SECONDS, Port
-from spantally_collector.receivers import replies
+from spantally_collector.net.listeners import SHUTDOWN_SECONDS, Port
+from spantally_collector.net.status_codes import INCOMPLETE, MALFORMED, NOT_FOUND, UNSUPPORTED, Refusal
+from spantally_collector.receivers import responses
+from spantally_collector.receivers.grpc_tls import decrypted
 from spantally_collector.receivers.intake import Intake
-from spantally_collector.receivers.relay import decrypted
-from spantally_collector.refusals import INCOMPLETE, MALFORMED, NOT_FOUND, UNSUPPORTED, Refusal
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 SIGNALS: Final = {path: signal for signal, path in GRPC_PATHS.items()}
 CONTENT_TYPES: Final = (b"application/grpc", b"application/grpc+proto")
@@ -80,7 +80,7 @@ class Receiver:
         compression = ENCODINGS.get(headers.get(b"grpc-encoding", b"")) if is_compressed else None
         if is_compressed and compression is None:
             raise Refusal(UNSUPPORTED, "The compression must be gzip, deflate or none.")
-        return replies.success(signal, await self._intake.take("grpc", signal, message, compression, False, tenant))
+        return responses.success(signal, await self._intake.take("grpc", signal, message, compression, False, tenant))
 
     async def _point_elsewhere(self, send: Any) -> None:
         refusal = Refusal(MALFORMED, "This port takes only gRPC. Send OTLP over HTTP to listen.http.")
@@ -103,7 +103,7 @@ def _status(refusal: Refusal) -> list[tuple[bytes, bytes]]:
     return [
         (b"grpc-status", b"%d" % refusal.reason.grpc_code),
         (b"grpc-message", quote(str(refusal), safe=" ,:").encode()),
-        (b"grpc-status-details-bin", b64encode(replies.failure(refusal)).rstrip(b"=")),
+        (b"grpc-status-details-bin", b64encode(responses.failure(refusal)).rstrip(b"=")),
     ]
 
 

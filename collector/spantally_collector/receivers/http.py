@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from spantally_collector.listening import SHUTDOWN_SECONDS, Port
-from spantally_collector.receivers import replies
-from spantally_collector.receivers.intake import SIGNALS, Intake
-from spantally_collector.refusals import (
+from spantally_collector.net.listeners import SHUTDOWN_SECONDS, Port
+from spantally_collector.net.status_codes import (
     INCOMPLETE,
     NOT_FOUND,
     RETRY_AFTER_SECONDS,
@@ -19,9 +17,11 @@ from spantally_collector.refusals import (
     WRONG_METHOD,
     Refusal,
 )
+from spantally_collector.receivers import responses
+from spantally_collector.receivers.intake import SIGNALS, Intake
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 # None of these can be sent by a web page unless the server agrees to it first, which this one never does.
@@ -58,7 +58,7 @@ class Receiver:
         except Refusal as refusal:
             self._intake.note("http", refusal)
             return _refuse(refusal, is_json)
-        return web.Response(body=replies.success(signal, batch, is_json), headers={"Content-Type": content_type})
+        return web.Response(body=responses.success(signal, batch, is_json), headers={"Content-Type": content_type})
 
     async def _wait_for_body(self, request: web.BaseRequest) -> bytes:
         content = request.content
@@ -80,7 +80,7 @@ def _refuse(refusal: Refusal, as_json: bool) -> web.Response:
     headers = {"Content-Type": JSON if as_json else PROTOBUF, **ERROR_HEADERS.get(reason, {})}
     if reason.is_retryable:
         headers["Retry-After"] = str(RETRY_AFTER_SECONDS)
-    response = web.Response(status=reason.http_status, body=replies.failure(refusal, as_json), headers=headers)
+    response = web.Response(status=reason.http_status, body=responses.failure(refusal, as_json), headers=headers)
     if reason is INCOMPLETE:
         response.force_close()
     return response

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 from isal import isal_zlib
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from spantally.extract import Batch
+from spantally.extract.requests import RequestReader
+from spantally.extract.token_metrics import TokenTally
 from spantally.otlp import MalformedRequest
-from spantally.otlp.requests import RequestReader
-from spantally.otlp.token_metrics import TokenTally
 from spantally.otlp.transcode import to_protobuf
-from spantally.reading import Batch
 from spantally_collector.compression import DAMAGED, unpacking
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
-from spantally_collector.refusals import FAULT, INCOMPLETE, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
+from spantally_collector.net.status_codes import FAULT, INCOMPLETE, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 log = logging.getLogger(__name__)
 

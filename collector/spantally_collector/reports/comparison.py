@@ -11,14 +11,14 @@ from itertools import pairwise
 from operator import mul
 from typing import Final
 
+from spantally.model.route import Route
+from spantally.model.totals import Totals
+from spantally.model.usage import Usage
 from spantally.prices import Pricer, from_nanos
-from spantally.record import Route
-from spantally.totals import Totals
-from spantally.usage import Usage
 from spantally_collector.errors import UserError
+from spantally_collector.query.periods import UNITS, Period
+from spantally_collector.query.source import Source
 from spantally_collector.reports.formats import Amount
-from spantally_collector.reports.periods import UNITS, Period
-from spantally_collector.reports.source import Source
 from spantally_collector.reports.totals import Query, Row, build_report, fields_of
 
 CAUSES: Final = ("more_calls", "larger_calls", "less_cache", "price_and_model_mix")

@@ -7,11 +7,12 @@ from datetime import UTC
 from decimal import Decimal
 from typing import Final
 
-from spantally.call import UNKNOWN, Call, Terms
+from spantally.model.call import UNKNOWN, Call
+from spantally.model.route import Terms
 from spantally.prices import Line, Pricer, from_nanos
 from spantally.prices.settings import LIST_CURRENCY
-from spantally_collector.reports.periods import Period, around, moment
-from spantally_collector.reports.source import Filter, Source
+from spantally_collector.query.periods import Period, around, moment
+from spantally_collector.query.source import Filter, Source
 from spantally_collector.reports.totals import Row
 
 COLUMNS: Final = (

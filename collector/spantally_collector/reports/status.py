@@ -6,20 +6,20 @@ from typing import Any, Final
 
 import yaml
 
-from spantally.call import UNKNOWN
-from spantally.counters import total
+from spantally.accounting.counters import total
+from spantally.accounting.series_labels import OTHER, SeriesLabels
 from spantally.dialects.table import built_in_table
-from spantally.labels import OTHER, SeriesLabels
+from spantally.extract.reader import UNKNOWN_DIALECT
+from spantally.model.call import UNKNOWN
 from spantally.prices import Pricer
 from spantally.prices.pricer import UNPRICED_MODEL
 from spantally.problems import Problems
-from spantally.reading.reader import UNKNOWN_DIALECT
 from spantally_collector.config.model import Config
-from spantally_collector.reports.periods import Period, nanos, timestamp
+from spantally_collector.query.periods import Period, nanos, timestamp
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import HOUR, Ledger
 from spantally_collector.store.problem_log import Problem, read_problems
-from spantally_collector.store.reading import LocalSource
+from spantally_collector.store.queries import LocalSource
 from spantally_collector.store.rows import PER_RUN
 
 MOST_SHOWN: Final = 10

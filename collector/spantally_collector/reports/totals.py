@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, tzinfo
 
+from spantally.model.totals import Totals
 from spantally.prices import ExchangeRate, NoExchangeRate, PriceSettings
-from spantally.totals import Totals
 from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
-from spantally_collector.reports.periods import UNITS, Period, around, moment, nanos
-from spantally_collector.reports.source import DERIVED, Filter, Source, check_dimension
+from spantally_collector.query.periods import UNITS, Period, around, moment, nanos
+from spantally_collector.query.source import DERIVED, Filter, Source, check_dimension
 
 Row = dict[str, object]
 Groups = dict[tuple[tuple[str, ...], str], Totals]  # by the dimensions' values and the currency

@@ -5,7 +5,7 @@ from typing import Final
 import zstandard
 from msgspec import msgpack
 
-from spantally.record import Record
+from spantally.model.record import Record
 
 LEVEL: Final = -3
 SMALLEST_COMPRESSED: Final = 1000

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Final
 from spantally_collector.store.database import Database
 
 if TYPE_CHECKING:
-    from spantally_collector.service import Service
+    from spantally_collector.server.service import Service
 
 CHECKPOINT_SECONDS: Final = 2
 # The log starts afresh only after a pass during which nothing was written. Each pass is shorter than the one before.

@@ -7,18 +7,19 @@ from typing import Any, Final
 
 from msgspec import Struct, msgpack, structs
 
-from spantally.call import NOTHING, Amounts, Call
-from spantally.counters import total
-from spantally.inbox import LARGE_RUN
-from spantally.record import NANOS, Context, Record, View
-from spantally.runs import Change, Link, Run
-from spantally.settling import add_to, excess
-from spantally.totals import SUMS, sums_of
-from spantally_collector.store import costly
+from spantally.accounting.counters import total
+from spantally.accounting.inbox import LARGE_RUN
+from spantally.accounting.settlement import add_to, excess
+from spantally.model.call import NOTHING, Amounts, Call
+from spantally.model.money import NANOS
+from spantally.model.record import Context, Record, View
+from spantally.model.run import Change, Link, Run
+from spantally.model.totals import SUMS, sums_of
+from spantally_collector.store import top_runs
 from spantally_collector.store.blobs import Blobs, encode
+from spantally_collector.store.budget_totals import Spend
 from spantally_collector.store.database import Database
 from spantally_collector.store.rows import Packer, Row, to_json
-from spantally_collector.store.spend import Spend
 
 HOUR: Final = 3600 * 10**9
 DECODED_RUNS: Final = 2
@@ -178,7 +179,7 @@ class Ledger:
                 at = max((record.end for record in run.records), default=0) if run.seen else None  # for retention
                 packed.append((at, at, "[]", "[]", state))
         self.database.insert(_ROLL_UP, list(rollups.rows()))
-        costly.rank(self.database, ranked)
+        top_runs.rank(self.database, ranked)
         return packed
 
     def _follow(self, changes: list[Change]) -> None:

@@ -6,10 +6,11 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from spantally.call import UNKNOWN, Amounts, Call, Terms
-from spantally.memo import Memo
-from spantally.record import Claim, Labels
-from spantally.usage import Usage
+from spantally.cache import Memo
+from spantally.model.call import UNKNOWN, Amounts, Call
+from spantally.model.record import Labels
+from spantally.model.route import Claim, Terms
+from spantally.model.usage import Usage
 from spantally_collector.store.database import Database
 
 # Too many values to roll up, so they stay with the run.

@@ -7,11 +7,11 @@ from msgspec import Struct, field
 
 from spantally.annotations.owners import Edits, OwnerAttributes, edits_for
 from spantally.annotations.summaries import provisional_id, summary
-from spantally.call import Call
-from spantally.memo import Memo
-from spantally.otlp import editing
+from spantally.cache import Memo
+from spantally.model.call import Call
+from spantally.model.record import Context
+from spantally.otlp import edit
 from spantally.otlp.envelopes import Pair, Spans, prune
-from spantally.record import Context
 
 NO_PARENT: Final = (b"", bytes(8))
 RANDOM_BITS: Final = 56
@@ -123,7 +123,7 @@ def _is_unowned(call: Call, notes: Notes) -> bool:
 def _move(pairs: Any, edits: Edits) -> None:
     for place, before, after in edits.moved:
         pair = pairs[place]
-        pairs[place] = after + (pair[len(before) :] if pair.startswith(before) else editing.field(2, Pair.FromString(pair).value))
+        pairs[place] = after + (pair[len(before) :] if pair.startswith(before) else edit.field(2, Pair.FromString(pair).value))
 
 
 def _delete(records: Any, places: list[int]) -> None:

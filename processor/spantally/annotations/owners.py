@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from spantally.call import UNKNOWN, UNPRICED, Call, Terms
-from spantally.memo import Memo
-from spantally.otlp.editing import attribute, field, number_attribute
-from spantally.record import NANOS, Labels
+from spantally.cache import Memo
+from spantally.model.call import UNKNOWN, Call
+from spantally.model.money import NANOS
+from spantally.model.record import Labels
+from spantally.model.route import UNPRICED, Terms
+from spantally.otlp.edit import attribute, field, number_attribute
 
 REPEATED: Final = b"spantally.repeated."
 INPUT, OUTPUT, CACHE_READ, CACHE_WRITE, REASONING, TOTAL, FRESH = range(7)

@@ -7,12 +7,14 @@ from typing import Final
 
 import msgspec
 
-from spantally.call import MIXED, UNKNOWN, Call
-from spantally.otlp.editing import attribute, field, fixed64, number_attribute
-from spantally.record import NANOS, Context
-from spantally.runs import Run
-from spantally.totals import Totals
-from spantally.usage import SCHEMA_VERSION
+from spantally.model.call import UNKNOWN, Call
+from spantally.model.money import NANOS
+from spantally.model.record import Context
+from spantally.model.route import MIXED
+from spantally.model.run import Run
+from spantally.model.totals import Totals
+from spantally.model.usage import SCHEMA_VERSION
+from spantally.otlp.edit import attribute, field, fixed64, number_attribute
 
 PREFIX: Final = "spantally.run."
 MOST_MODELS: Final = 32

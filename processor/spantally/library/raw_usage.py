@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, get_args
 
-from spantally.call import HARNESS, REPORTED
-from spantally.library.report import Covers, ReportedCost, UsageError, UsageReport
+from spantally.library.usage_report import Covers, ReportedCost, UsageError, UsageReport
+from spantally.model.money import MOST_COST, NANOS
+from spantally.model.route import HARNESS, REPORTED
+from spantally.model.usage import BUCKETS, MOST_TOKENS, SCHEMA_VERSION, Usage
 from spantally.prices import from_nanos, to_nanos
-from spantally.record import MOST_COST, NANOS
-from spantally.usage import BUCKETS, MOST_TOKENS, SCHEMA_VERSION, Usage
 
 DEEPEST = 4
 

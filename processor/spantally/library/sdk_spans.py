@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from spantally.reading.reader import KNOWN_REMOTE
+from spantally.extract.reader import KNOWN_REMOTE
 
 PLAIN_TYPES: Final = frozenset({str, int, float, bool, bytes, tuple})
 

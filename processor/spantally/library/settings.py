@@ -7,12 +7,12 @@ from threading import RLock
 from typing import Any
 
 from spantally.dialects import DialectRow
-from spantally.lookups import Lookup, all_dimensions
-from spantally.otlp.requests import RequestReader
+from spantally.extract import Reader, ReadSettings
+from spantally.extract.requests import RequestReader
+from spantally.model.lookups import Lookup, all_dimensions
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
-from spantally.reading import Reader, ReadSettings
-from spantally.rules import Rules
+from spantally.settings import Rules
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Final
 
-from spantally.books import Books
-from spantally.call import UNKNOWN, Call
-from spantally.inbox import Inbox
+from spantally.accounting.engine import Books
+from spantally.accounting.inbox import Inbox
+from spantally.accounting.run_store import MemoryShelf
 from spantally.library.sdk_spans import request_of
 from spantally.library.settings import DEFAULT, Engine, Settings
+from spantally.model.call import UNKNOWN, Call
+from spantally.model.record import Record
+from spantally.model.totals import MixedCurrencies, Totals
+from spantally.model.usage import Usage
 from spantally.otlp.signals import kind_of
 from spantally.prices import from_nanos
-from spantally.record import Record
-from spantally.shelf import MemoryShelf
-from spantally.totals import MixedCurrencies, Totals
-from spantally.usage import Usage
 
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 OF_COST: Final = ("currency", "provenance")

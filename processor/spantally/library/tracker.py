@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from threading import Lock
 from typing import Any, Final
 
-from spantally.books import Books
-from spantally.budget_keys import BudgetContext, trace_context
-from spantally.library.report import UsageReport
+from spantally.accounting.engine import Books
+from spantally.accounting.run_store import MemoryShelf
 from spantally.library.sdk_spans import STATUSES, Part, Request, Scoped, Sourced, Span, columns
 from spantally.library.settings import DEFAULT, Settings
 from spantally.library.spend import read_records
-from spantally.record import Record
-from spantally.shelf import MemoryShelf
+from spantally.library.usage_report import UsageReport
+from spantally.model.budget_context import BudgetContext, trace_context
+from spantally.model.record import Record
 
 MOST_TRACES: Final = 10_000
 # Spans are read in batches, or when someone asks.

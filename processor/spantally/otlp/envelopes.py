@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spantally.otlp.wire import message_classes
+from spantally.otlp.decode_protobuf import message_classes
 
 _CLASSES = message_classes(
     "spantally.envelopes",

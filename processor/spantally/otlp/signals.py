@@ -6,7 +6,7 @@ from typing import Final
 from google.protobuf.message import DecodeError
 
 from spantally.otlp import MalformedRequest
-from spantally.otlp.editing import delimited_fields
+from spantally.otlp.edit import delimited_fields
 from spantally.otlp.envelopes import Request
 
 GRPC_PATHS: Final = {

@@ -9,7 +9,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from spantally.otlp import MalformedRequest
-from spantally.otlp.json_wire import NESTING, load
+from spantally.otlp.decode_json import NESTING, load
 
 # On the wire these are the same as the export requests.
 MESSAGES: dict[str, Any] = {"traces": TracesData, "logs": LogsData, "metrics": MetricsData}

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import msgspec
 
-from spantally.prices.money import exact
+from spantally.model.money import exact
 from spantally.prices.patterns import literals
 from spantally.prices.settings import Card, RequestRates, TokenRates
 from spantally.prices.tariff import REASONING, Rates, Steps, Unit, rates_at

@@ -19,7 +19,7 @@ from genai_prices.data_snapshot import find_provider_by_id
 from genai_prices.data_units import unit_data
 from genai_prices.units import UnitRegistry
 
-from spantally.memo import Memo
+from spantally.cache import Memo
 from spantally.prices.tariff import Rates, Steps, Unit
 
 # The conventions' and routers' names that the library lacks, or takes for another provider.

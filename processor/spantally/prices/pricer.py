@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from spantally.call import REPORTED, UNKNOWN, Call, Terms
-from spantally.memo import Memo
-from spantally.prices.money import ISO_CURRENCIES
+from spantally.cache import Memo
+from spantally.model.call import UNKNOWN, Call
+from spantally.model.money import ISO_CURRENCIES
+from spantally.model.record import Labels
+from spantally.model.route import REPORTED, Claim, Route, Terms
+from spantally.model.usage import Usage
 from spantally.prices.quotes import Plan, Quote, Quoter
 from spantally.prices.settings import PriceSettings
 from spantally.prices.tariff import Line
 from spantally.problems import Cause, Problems
-from spantally.record import Claim, Labels, Route
-from spantally.usage import Usage
 
 UNPRICED_MODEL = Cause(
     "unpriced_model",

@@ -5,15 +5,15 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from msgspec import Struct
 
-from spantally.call import CATALOG, UNKNOWN, UNPRICED, Terms
-from spantally.memo import Memo
+from spantally.cache import Memo
+from spantally.model.call import UNKNOWN
+from spantally.model.money import NANOS, exact
+from spantally.model.route import CATALOG, UNPRICED, Route, Terms
 from spantally.prices import cards
-from spantally.prices.money import exact
-from spantally.prices.naming import Named, Namer
+from spantally.prices.model_names import Named, Namer
 from spantally.prices.patterns import literals, matches
 from spantally.prices.settings import LIST_CURRENCY, ROUTE_KEYS, Card, PriceSettings, When
 from spantally.prices.tariff import Steps, Tariff
-from spantally.record import NANOS, Route
 
 LIST_SOURCE = "genai-prices"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

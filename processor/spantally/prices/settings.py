@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from spantally.prices.money import Conversion, ExchangeRate, convert, currency_code
+from spantally.model.money import Conversion, ExchangeRate, convert, currency_code
 
 if TYPE_CHECKING:
     from spantally.prices.catalog import Catalog

@@ -10,8 +10,8 @@ from fractions import Fraction
 from math import lcm
 from typing import NamedTuple
 
-from spantally.record import NANOS
-from spantally.usage import Usage
+from spantally.model.money import NANOS
+from spantally.model.usage import Usage
 
 INPUT = "input_tokens"
 OUTPUT = "output_tokens"

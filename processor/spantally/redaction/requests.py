@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from spantally.otlp import MalformedRequest
-from spantally.otlp.editing import any_value, attribute, delimited_fields, field, fixed64, splice
+from spantally.otlp.edit import any_value, attribute, delimited_fields, field, fixed64, splice
 from spantally.otlp.envelopes import SpanOutline
 from spantally.redaction.content import CONTENT_EVENT, CONTENT_KEY
 from spantally.redaction.patterns import Range

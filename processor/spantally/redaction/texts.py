@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any
 
-from spantally.memo import Memo
-from spantally.otlp.editing import splice
+from spantally.cache import Memo
+from spantally.otlp.edit import splice
 from spantally.redaction.patterns import (
     CREDENTIAL_NAME,
     CREDENTIALS,

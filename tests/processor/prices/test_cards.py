@@ -6,11 +6,11 @@ import pytest
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from spantally.call import Call
+from spantally.model.call import Call
+from spantally.model.route import Claim, Route
+from spantally.model.usage import Usage
 from spantally.prices import NoExchangeRate, Pricer, PriceSettings, from_nanos, to_nanos
 from spantally.problems import Problems
-from spantally.record import Claim, Route
-from spantally.usage import Usage
 
 GPT = Route("openai", "gpt-4o-2024-08-06", "gpt-4o")
 SONNET = Route("anthropic", "claude-sonnet-4-6")

@@ -9,12 +9,12 @@ import pytest
 from genai_prices.data import providers
 from genai_prices.data_snapshot import get_snapshot
 
+from spantally.model.route import Route
+from spantally.model.usage import Usage
 from spantally.prices import Pricer, PriceSettings
 from spantally.prices.catalog import Listing
 from spantally.prices.tariff import Tariff
 from spantally.problems import Problems
-from spantally.record import Route
-from spantally.usage import Usage
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 SONNET = "anthropic.claude-sonnet-4-5-20250929-v1:0"

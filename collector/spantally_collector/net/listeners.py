@@ -1,0 +1,122 @@
+"""What the three ports share: binding, TLS, the limits on connections, and rules of access that follow the config."""
+
+import asyncio
+import errno
+import logging
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from aiohttp.http import HttpProcessingError
+
+from spantally.problems import Cause
+from spantally_collector.config.access import Tls, join_address, split_address
+from spantally_collector.config.model import Config
+from spantally_collector.errors import UserError
+from spantally_collector.net.auth import Gate, is_loopback
+from spantally_collector.net.status_codes import MALFORMED
+
+if TYPE_CHECKING:
+    from spantally_collector.server.service import Service
+
+SHUTDOWN_SECONDS = 5
+
+TOO_MANY_CONNECTIONS = Cause(
+    "connections_exhausted",
+    "A connection was closed at once, because its port already had limits.connections open. Exporters try again.",
+    "Raise limits.connections, lower limits.idle_timeout, or put a Collector in front.",
+)
+
+
+def tls_context(tls: Tls, protocol: str) -> ssl.SSLContext:
+    # Not create_default_context: only the user's authority may vouch for a client, never the system's.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.set_alpn_protocols([protocol])
+    for key, path in tls:
+        if path is not None and not os.access(path, os.R_OK):
+            raise UserError(f"tls.{key} names {path}, which is missing or cannot be read.")
+    try:
+        context.load_cert_chain(tls.cert_file, tls.key_file, password="")  # without a password, OpenSSL would prompt for one
+    except OSError:
+        raise UserError("tls.cert_file and tls.key_file must be a PEM certificate and its own, unencrypted, PEM key.") from None
+    if tls.client_ca_file is not None:
+        try:
+            context.load_verify_locations(tls.client_ca_file)
+        except OSError:
+            raise UserError("tls.client_ca_file must hold PEM certificates.") from None
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
+
+
+def _bind(name: str, address: str) -> socket.socket:
+    try:
+        # A name such as localhost may have both kinds of address. Every client tries IPv4; not every one tries IPv6.
+        family, *_, target = min(socket.getaddrinfo(*split_address(address), type=socket.SOCK_STREAM))
+        return socket.create_server(target, family=family, dualstack_ipv6=target[0] == "::")
+    except (OSError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            raise UserError(f"{address} is already in use: stop what is listening there, or change listen.{name}.") from None
+        raise UserError(f"Cannot listen on {address}, which listen.{name} names: {error}.") from None
+
+
+class _TurnedAway(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
+
+
+class Port:
+    """One of the addresses under `listen`, bound. Its `gate` is replaced when the config reloads."""
+
+    def __init__(self, service: "Service", name: str) -> None:
+        self.name = name
+        self._service = service
+        self.socket = _bind(name, getattr(service.config.listen, name))
+        host, number, *_ = self.socket.getsockname()
+        self._on_loopback = is_loopback(host)
+        self._follow(service.config)
+        service.on_reload.append(self._follow)
+        service.addresses[name] = join_address(host, number)
+
+    def _follow(self, config: Config) -> None:
+        self.gate = Gate(config.auth, on_loopback=self._on_loopback)
+
+    def aiohttp_options(self) -> dict[str, Any]:
+        logger = logging.getLogger(f"spantally.{self.name}")
+        logger.filters = [self._is_worth_logging]
+        idle_timeout = self._service.config.limits.idle_timeout
+        return {"logger": logger, "access_log": None, "keepalive_timeout": idle_timeout, "auto_decompress": False}
+
+    def _is_worth_logging(self, record: logging.LogRecord) -> bool:
+        """aiohttp logs each request that it cannot parse, quoting the bad line, which may hold a token."""
+        if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+            self._service.problems.note(MALFORMED.cause, detail=f"What came to listen.{self.name} was not valid HTTP/1.1.")
+            return False
+        return True
+
+    @asynccontextmanager
+    async def accepting(
+        self, connect: Callable[[], asyncio.Protocol], count_connections: Callable[[], int], protocol: str = "http/1.1"
+    ) -> AsyncIterator[None]:
+        service, tls = self._service, self._service.config.tls
+
+        def connect_if_room() -> asyncio.Protocol:
+            if count_connections() < service.config.limits.connections:
+                return connect()
+            service.problems.note(TOO_MANY_CONNECTIONS, detail=f"listen.{self.name}")
+            return _TurnedAway()
+
+        with self.socket:
+            server = await asyncio.get_running_loop().create_server(
+                connect_if_room,
+                sock=self.socket,
+                backlog=1024,
+                ssl=tls_context(tls, protocol) if tls else None,
+                ssl_handshake_timeout=service.config.limits.request_timeout if tls else None,
+            )
+            try:
+                yield
+            finally:
+                server.close()

@@ -1,0 +1,1 @@
+"""How a ledger is read, whichever store holds it."""

@@ -1,0 +1,114 @@
+"""What reports need of a ledger, whether it is this instance's or the fleet's."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Final, NamedTuple, Protocol
+
+from spantally.model.call import Call
+from spantally.model.run import Run
+from spantally_collector.config.model import Config
+from spantally_collector.config.section import suggest
+from spantally_collector.errors import UserError
+from spantally_collector.query.periods import Period
+
+# Dimensions that the ledger derives, beside the configured ones.
+DERIVED: Final = ("canonical_model", "emitter", "currency", "provenance", "source", "revision", "estimated")
+# The user, session and run of calls that retention has reduced to totals.
+EXPIRED: Final = "expired"
+
+
+class Filter(NamedTuple):
+    name: str
+    values: tuple[str, ...]
+    is_wanted: bool = True
+
+    def holds(self, call: Call) -> bool:
+        return (dimension_of(call, self.name) in self.values) == self.is_wanted
+
+
+class Slice(NamedTuple):
+    """The sums of calls that are alike in the dimensions asked for, and in all that a total has to tell apart."""
+
+    values: tuple[str, ...]
+    currency: str
+    provenance: str
+    estimated: bool
+    failed: bool
+    sampled: bool
+    sums: Sequence[int]
+
+
+class Source(Protocol):
+    calls_kept_since: int  # before it, retention has left only totals
+
+    def slices(self, by: Sequence[str], where: Sequence[Filter], period: Period) -> Iterator[Slice]: ...
+
+    def first_call(self, since: int) -> int | None:
+        """A time from `since` on, with no call between the two."""
+
+    def calls(self, where: Sequence[Filter], period: Period) -> Iterator[Call]: ...
+
+    def runs_named(self, name: str) -> list[bytes]:
+        """The keys of the runs that have this declared run id, or that start with these hex digits."""
+
+    def parts(self, key: bytes, with_records: bool = True) -> list[Run]: ...
+
+    def costliest(self, where: Sequence[Filter], period: Period, most: int) -> list[bytes]: ...
+
+    def running(self, most: int) -> list[bytes]: ...
+
+
+def dimension_of(call: Call, name: str) -> str:
+    match name:
+        case "canonical_model":
+            return call.terms.model or call.dimension("model")
+        case "emitter":
+            return call.emitters
+        case "currency" | "provenance" | "source" | "revision":
+            return str(getattr(call.terms, name))
+        case "estimated":
+            return "true" if call.terms.estimated else "false"
+    return call.dimension(name)
+
+
+def check_dimension(name: str, valid: Sequence[str]) -> str:
+    if name.strip().lower() not in valid:
+        hint = suggest(name, valid)
+        raise UserError(
+            f"`{name}` is not a dimension. {hint}" + (f" The valid ones are: {', '.join(valid)}." if "?" in hint else ".")
+        )
+    return name.strip().lower()
+
+
+def parse_filters(texts: Sequence[str], config: Config) -> list[Filter]:
+    """Several values of one dimension are alternatives."""
+    found: dict[tuple[str, bool], list[str]] = {}
+    for text in texts:
+        name, is_pair, value = text.partition("=")
+        if not is_pair:
+            raise UserError(f"A filter is NAME=VALUE or NAME!=VALUE, not {text!r}.")
+        dimension = check_dimension(name.removesuffix("!"), (*config.dimensions, *DERIVED))
+        found.setdefault((dimension, not name.endswith("!")), []).append(value.encode(errors="replace").decode())
+    return [Filter(name, tuple(values), is_wanted) for (name, is_wanted), values in found.items()]
+
+
+@contextmanager
+def open_source(config: Config, local: bool = False, warns: bool = True) -> Iterator[Source]:
+    """One unchanging view of the ledger: the fleet's, if the config has one."""
+    if config.ledger.postgres and not local:
+        from spantally_collector.fleet.connection import connected
+        from spantally_collector.fleet.queries import FleetSource
+
+        with connected(config.ledger.postgres, read_only=True) as connection:
+            yield FleetSource(connection)
+    else:
+        from spantally_collector.store.database import Database
+        from spantally_collector.store.queries import LocalSource
+
+        with Database(config.data_dir) as database, database.transaction("DEFERRED"):
+            oldest = database.execute("SELECT arrived FROM journal ORDER BY id LIMIT 1").fetchone()
+            if warns and oldest and oldest[0] < time.time() - 3 * config.runs.grace - 1:
+                print("Some stored records are not in the ledger yet. If the service is not running, start it.", file=sys.stderr)
+            yield LocalSource(database)

@@ -1,0 +1,1 @@
+"""The running service. Only this package knows all its parts."""

@@ -1,0 +1,1 @@
+"""The web port: the scrape, the probes, the page and its API."""

@@ -1,0 +1,97 @@
+"""The web port: the scrape, the probes, and the routes that other parts of the service add."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from isal import isal_zlib
+
+from spantally_collector.net.auth import TENANT
+from spantally_collector.net.listeners import SHUTDOWN_SECONDS, Port
+from spantally_collector.net.status_codes import UNAUTHENTICATED, Refusal
+
+if TYPE_CHECKING:
+    from spantally_collector.server.service import Service
+
+METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+SECURITY_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def _gzipped(chunks: list[bytes]) -> list[bytes]:
+    compressor = isal_zlib.compressobj(1, wbits=31)
+    return [*filter(None, map(compressor.compress, chunks)), compressor.flush()]
+
+
+def _application(service: "Service", port: Port) -> web.Application:
+    async def metrics(request: web.Request) -> web.StreamResponse:
+        chunks = await service.metrics.render()
+        response = web.StreamResponse(headers={"Content-Type": METRICS_TYPE, "Vary": "Accept-Encoding"})
+        if "gzip" in request.headers.get("Accept-Encoding", "").lower().replace(" ", "").split(","):
+            response.headers["Content-Encoding"] = "gzip"
+            chunks = await asyncio.to_thread(_gzipped, chunks)
+        response.content_length = sum(map(len, chunks))
+        await response.prepare(request)
+        for chunk in chunks if request.method != "HEAD" else ():
+            await response.write(chunk)
+            await asyncio.sleep(0)
+        return response
+
+    async def health(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readiness(_: web.Request) -> web.Response:
+        return web.Response(text="ready\n") if service.ready else web.Response(status=503, text="not ready\n")
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        # By handler, not by path, so that no spelling of a path escapes and a new route needs the read right unasked.
+        target = request.match_info.handler
+        if target not in (health, readiness):
+            try:
+                request[TENANT] = port.gate.admit_http("scrape" if target is metrics else "read", request.headers)
+            except Refusal as refusal:
+                return refuse(refusal, "Authorization" in request.headers or target is metrics)
+        return await handler(request)
+
+    def refuse(refusal: Refusal, is_deliberate: bool) -> web.Response:
+        response = web.Response(status=refusal.reason.http_status, text=f"{refusal}\n")
+        if refusal.reason is UNAUTHENTICATED:
+            response.headers["WWW-Authenticate"] = 'Basic realm="spantally: any user name, and a token as the password"'
+        # A browser always asks once without credentials, which is no problem to report.
+        if is_deliberate or refusal.reason is not UNAUTHENTICATED:
+            service.problems.note(refusal.reason.cause, detail=f"listen.web: {refusal}")
+        return response
+
+    async def secure(_: web.Request, response: web.StreamResponse) -> None:
+        for name, value in SECURITY_HEADERS.items():
+            response.headers.setdefault(name, value)
+
+    application = web.Application(middlewares=[guard])
+    application.on_response_prepare.append(secure)
+    application.add_routes([web.get("/metrics", metrics), web.get("/healthz", health), web.get("/readyz", readiness)])
+    application.add_routes(service.routes)
+    return application
+
+
+@asynccontextmanager
+async def running(service: "Service") -> AsyncIterator[None]:
+    port = Port(service, "web")
+    runner = web.AppRunner(_application(service, port), shutdown_timeout=SHUTDOWN_SECONDS, **port.aiohttp_options())
+    await runner.setup()
+    server = runner.server
+    assert server is not None
+    try:
+        async with port.accepting(server, lambda: len(server.connections)):
+            yield
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,126 @@
+"""The scrape. Counters are rendered here, a line at a time, since a generic renderer takes seconds over 50,000 series."""
+
+import asyncio
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Final
+
+from prometheus_client import generate_latest
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from spantally.accounting.counters import Series, total
+from spantally.accounting.series_labels import SeriesLabels
+from spantally.accounting.settlement import add_to
+from spantally.model.call import NOTHING, Amounts
+from spantally.model.money import NANOS
+from spantally.model.record import Labels
+
+if TYPE_CHECKING:
+    from spantally_collector.server.service import Service
+
+# In the order of `counter_values`.
+COUNTERS: Final = {
+    "spantally_calls_total": "Model calls, each counted once, failed attempts included.",
+    "spantally_input_tokens_total": "Input tokens, including cache reads and writes.",
+    "spantally_cache_read_tokens_total": "Input tokens that were read from the cache.",
+    "spantally_cache_write_tokens_total": "Input tokens that were written to the cache.",
+    "spantally_output_tokens_total": "Output tokens, including reasoning.",
+    "spantally_reasoning_tokens_total": "Output tokens that were spent on reasoning.",
+    "spantally_tokens_total": "Input and output tokens.",
+    "spantally_cost_total": "Cost, in units of the currency label.",
+}
+SERIES_PER_TURN: Final = 250
+
+
+def shown_amounts(series: Series) -> Amounts:
+    return series.amounts if series.hidden_until is None else NOTHING
+
+
+def counter_values(amounts: Amounts) -> tuple[float, ...]:
+    return (*amounts[:6], amounts[1] + amounts[4], amounts[6] / NANOS)
+
+
+def _selector(labels: Labels) -> str:
+    escaped = (
+        (name, value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")) for name, value in sorted(labels.items())
+    )
+    return "{" + ",".join(f'{name}="{value}"' for name, value in escaped) + "} "
+
+
+class Metrics:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._selectors: dict[int, tuple[Labels, str]] = {}
+        service.registry.register(self)
+
+    async def render(self) -> list[bytes]:
+        pipeline = self._service.pipeline
+        await self._service.surviving(pipeline.catch_up_if_quiet)
+        # Both are taken in one turn of the loop, so that what has left the pending gauges is in the counters.
+        gauges = generate_latest(self._service.registry)
+        shown = [(series, shown_amounts(series)) for series in pipeline.counters.series.values()]
+        chunks: list[list[bytes]] = [
+            [f"# HELP {name} {text}\n# TYPE {name} counter\n".encode()] for name, text in COUNTERS.items()
+        ]
+        for start in range(0, len(shown), SERIES_PER_TURN):
+            some = [
+                (self._selector_of(series), counter_values(amounts)) for series, amounts in shown[start : start + SERIES_PER_TURN]
+            ]
+            for place, name in enumerate(COUNTERS):
+                chunks[place].append("".join([f"{name}{selector}{values[place]}\n" for selector, values in some]).encode())
+            await asyncio.sleep(0)
+        return [*chain.from_iterable(chunks), gauges]
+
+    def _selector_of(self, series: Series) -> str:
+        known = self._selectors.get(series.id)
+        if known is None or known[0] is not series.labels:
+            known = self._selectors[series.id] = series.labels, _selector(series.labels)
+        return known[1]
+
+    def _pending(self) -> dict[str, Amounts]:
+        pipeline = self._service.pipeline
+        pending = pipeline.ledger.gauge("pending")
+        for series in pipeline.counters.hidden():
+            add_to(pending, series.labels["currency"], (max(1, series.amounts[0]), *series.amounts[1:]))
+        if pipeline.inbox.size:
+            views = sum([record.view is not None for records in pipeline.inbox.runs.values() for record in records])
+            add_to(pending, "USD", (views, *NOTHING[1:]))
+        return pending
+
+    def collect(self) -> Iterator[Metric]:
+        service = self._service
+        pipeline = service.pipeline
+        labels = SeriesLabels(service.config.metrics.allow, pipeline.books.rules.pricer)
+        yield from _amounts("pending", "acknowledged and not yet in the counters", self._pending(), labels)
+        yield from _amounts(
+            "excess", "in the counters and since taken out of the ledger", pipeline.ledger.gauge("excess"), labels
+        )
+
+        used = GaugeMetricFamily("spantally_context_used_tokens", "The latest context occupancy.", labels=["agent", "model"])
+        window = GaugeMetricFamily("spantally_context_window_tokens", "The latest context window.", labels=["agent", "model"])
+        for latest in pipeline.counters.occupancy.values():
+            for family, value in ((used, latest.used), (window, latest.window)):
+                if value is not None:
+                    family.add_metric([latest.agent, latest.model], value)
+        yield from (used, window)
+
+        problems = CounterMetricFamily("spantally_problems", "Things that were not counted, or not in full.", labels=["cause"])
+        for cause, count in service.problem_counts().items():
+            problems.add_metric([cause], count)
+        yield problems
+        yield GaugeMetricFamily("spantally_series", "Series of each counter.", len(pipeline.counters.series))
+        yield GaugeMetricFamily("spantally_inbox_records", "Records that are stored and not yet resolved.", pipeline.inbox.size)
+        yield GaugeMetricFamily("spantally_store_bytes", "Size of the database on disk.", service.database.size)
+
+
+def _amounts(kind: str, meaning: str, by_currency: dict[str, Amounts], labels: SeriesLabels) -> Iterator[Metric]:
+    calls, tokens_in, _, _, tokens_out, _, _ = total(by_currency.values())
+    yield GaugeMetricFamily(f"spantally_{kind}_calls", f"Calls that are {meaning}.", calls)
+    yield GaugeMetricFamily(f"spantally_{kind}_tokens", f"Tokens that are {meaning}.", tokens_in + tokens_out)
+    costs = {"USD": 0}
+    for currency, amounts in by_currency.items():
+        costs[labels.currency(currency)] = costs.get(labels.currency(currency), 0) + amounts[6]
+    cost = GaugeMetricFamily(f"spantally_{kind}_cost", f"Cost that is {meaning}.", labels=["currency"])
+    for currency, nanos in costs.items():
+        cost.add_metric([currency], nanos / NANOS)
+    yield cost

@@ -1,0 +1,127 @@
+"""Reports over HTTP. They run in threads, so that exports are answered meanwhile."""
+
+import asyncio
+import io
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Final
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from spantally.model.run import Run
+from spantally.problems import Problems
+from spantally_collector.errors import UserError
+from spantally_collector.net.auth import TENANT
+from spantally_collector.query import periods
+from spantally_collector.query.source import DERIVED, Filter, open_source, parse_filters
+from spantally_collector.reports import explain, formats, totals
+from spantally_collector.reports.status import read_status
+from spantally_collector.store.database import Database
+
+if TYPE_CHECKING:
+    from spantally_collector.server.service import Service
+
+MOST_RUNS: Final = 10
+RUNNING_SEARCHED: Final = 200
+
+
+class Api:
+    def __init__(self, service: "Service", readers: ThreadPoolExecutor) -> None:
+        self._service, self._readers = service, readers
+
+    def routes(self) -> list[web.RouteDef]:
+        answers = {
+            "about": self._about,
+            "report": self._report,
+            "runs": self._runs,
+            "runs/{run}": self._run,
+            "status": self._status,
+        }
+        return [web.get(f"/api/v1/{path}", self._handler(answer)) for path, answer in answers.items()]
+
+    def _handler(self, answer: Callable[[web.Request], object]) -> Handler:
+        def respond(request: web.Request) -> web.Response:
+            try:
+                found = answer(request)
+            except UserError as error:
+                return web.json_response({"error": str(error)}, status=400)
+            return (
+                found
+                if isinstance(found, web.Response)
+                else web.Response(body=msgspec.json.encode(found), content_type="application/json")
+            )
+
+        async def handle(request: web.Request) -> web.Response:
+            await self._service.surviving(self._service.pipeline.catch_up_if_quiet)
+            return await asyncio.wrap_future(self._readers.submit(respond, request))
+
+        return handle
+
+    def _query(self, request: web.Request) -> totals.Query:
+        asked, config = request.query, self._service.config
+        zone, where = periods.zone_named(asked.get("tz") or "UTC"), parse_filters(asked.getall("where", []), config)
+        if (tenant := request[TENANT]) is not None:
+            where.append(Filter("tenant", (tenant,)))
+        period = periods.period_of(asked.get("month"), asked.get("since"), asked.get("until"), zone)
+        return totals.Query(
+            totals.parse_by(asked.getall("by", []), config), where, period, zone, asked.get("currency", "").upper() or None
+        )
+
+    def _about(self, request: web.Request) -> object:
+        config = self._service.config
+        with open_source(config, warns=False) as source:
+            first = source.first_call(0)
+        return {
+            "dimensions": [*config.dimensions, *DERIVED, *periods.UNITS],
+            "has_data": first is not None,
+            "addresses": self._service.addresses,
+            "scheme": "https" if config.tls else "http",
+            "tenant": request[TENANT],
+            "is_fleet": config.ledger.postgres is not None,
+        }
+
+    def _report(self, request: web.Request) -> object:
+        query, config, top = self._query(request), self._service.config, request.query.get("top")
+        if top is not None and not (top.isdecimal() and len(top) < 10):
+            raise UserError("top must be a whole number.")
+        with open_source(config, warns=False) as source:
+            rows = totals.build_report(source, query, config.prices).rows(int(top) if top else None)
+        if request.query.get("format") != "csv":
+            return rows
+        out = io.StringIO()
+        formats.write_csv(totals.columns_of(rows, query.by), rows, out)
+        return web.Response(
+            text=out.getvalue(), content_type="text/csv", headers={"Content-Disposition": 'attachment; filename="spend.csv"'}
+        )
+
+    def _runs(self, request: web.Request) -> object:
+        query = self._query(request)
+
+        def outlines(runs: list[list[Run]]) -> list[explain.Node]:
+            matching = (
+                (parts, [call for part in parts for call in part.calls if all(test.holds(call) for test in query.where)])
+                for parts in runs
+            )
+            found = [(-sum(call.cost for call in calls), explain.outline(parts, calls)) for parts, calls in matching if calls]
+            return [outline for _, outline in sorted(found, key=lambda entry: entry[0])[:MOST_RUNS]]
+
+        with open_source(self._service.config, warns=False) as source:
+            keys = {
+                "costliest": source.costliest(query.where, query.period, MOST_RUNS),
+                "running": source.running(RUNNING_SEARCHED),
+            }
+            return {name: outlines([source.parts(key, with_records=False) for key in some]) for name, some in keys.items()}
+
+    def _run(self, request: web.Request) -> object:
+        config, tenant, name = self._service.config, request[TENANT], request.match_info["run"]
+        with open_source(config, warns=False) as source:
+            key = explain.find_run(source, name, tenant)
+            return explain.explain(source.parts(key), config.rules(Problems()), tenant)
+
+    def _status(self, request: web.Request) -> object:
+        if request[TENANT] is not None:
+            return web.json_response({"error": "The status covers every tenant, so this token cannot read it."}, status=403)
+        with Database(self._service.config.data_dir) as database, database.transaction("DEFERRED"):
+            return read_status(self._service.config, database)

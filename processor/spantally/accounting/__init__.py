@@ -1,0 +1,1 @@
+"""From records to the ledger's entries and the counters' growth."""

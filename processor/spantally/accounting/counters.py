@@ -1,0 +1,151 @@
+"""The counters' series, and the gauges beside them. They follow the ledger and only grow."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import Struct
+
+from spantally.accounting.series_labels import SeriesLabels
+from spantally.cache import Memo
+from spantally.model.call import HISTORY, NOTHING, Amounts, Call
+from spantally.model.record import Context, Labels
+from spantally.model.route import Terms
+
+MEMO_SIZE: Final = 50_000
+
+
+class Series(Struct, array_like=True, gc=False):
+    id: int
+    labels: Labels
+    amounts: Amounts = NOTHING
+    # Until then it shows as zero, since Prometheus's increase() misses a series' first value. None once it has shown.
+    hidden_until: float | None = None
+    retired_at: float | None = None  # since when the config cannot make it
+
+
+class Occupancy(Struct, array_like=True, gc=False):
+    agent: str
+    model: str
+    at: int
+    used: int | None
+    window: int | None
+
+
+def total(amounts: Iterable[Amounts]) -> Amounts:
+    return tuple(map(sum, zip(*amounts, strict=True))) or NOTHING
+
+
+class Counters:
+    """This one counts nothing: it serves the library, and imports of history."""
+
+    def series_of(self, call: Call) -> int:
+        return HISTORY
+
+    def grow(self, call: Call, growth: Amounts) -> None:
+        pass
+
+    def observe(self, labels: Labels, context: Context, at: int) -> None:
+        pass
+
+
+class LiveCounters(Counters):
+    def __init__(self, labels: SeriesLabels, zero_for: float, now: float, stored: Iterable[Series] = ()) -> None:
+        self.series = {series.id: series for series in stored}
+        self.occupancy: dict[tuple[str, str], Occupancy] = {}
+        self._ids = {frozenset(series.labels.items()): series.id for series in self.series.values()}
+        self._next_id = max(self.series, default=HISTORY) + 1
+        self._growth: dict[int, list[Amounts]] = defaultdict(list)
+        self._changed: set[int] = set()
+        self._hidden = {series.id for series in self.series.values() if series.hidden_until is not None}
+        for number in self._hidden:  # it may not have been scraped yet
+            self.series[number].hidden_until = now + zero_for
+        self.configure(labels, zero_for, now)
+
+    def configure(self, labels: SeriesLabels, zero_for: float, now: float) -> None:
+        self._labels, self._zero_for = labels, zero_for
+        self._found = Memo(self._find, MEMO_SIZE)
+        self._latest: tuple[Labels | None, tuple[str | None, ...]] = (None, ())
+        for series in self.series.values():
+            retired_at = None if labels.can_produce(series.labels) else series.retired_at or now
+            if retired_at != series.retired_at:
+                series.retired_at = retired_at
+                self._changed.add(series.id)
+
+    def series_of(self, call: Call) -> int:
+        labels, values = self._latest
+        if call.labels is not labels:
+            values = tuple(map(call.labels.get, self._labels.dimensions))
+            self._latest = call.labels, values
+        return self._found[values, call.terms, call.failed]
+
+    def _find(self, key: tuple[tuple[str | None, ...], Terms, bool]) -> int:
+        values, terms, failed = key
+        rule = self._labels
+        shown = (*map(rule.shown, rule.dimensions, values), *rule.of_terms(terms, failed))
+        return self._with_labels(dict(zip(rule.names, shown, strict=True)))
+
+    def _with_labels(self, labels: Labels) -> int:
+        number = self._ids.setdefault(frozenset(labels.items()), self._next_id)
+        if number == self._next_id:
+            self._next_id += 1
+            self.series[number] = Series(number, labels)
+            self._changed.add(number)
+            self._hidden.add(number)
+        return number
+
+    def grow(self, call: Call, growth: Amounts) -> None:
+        number = call.series
+        if not number:
+            return
+        series = self.series.get(number) or self.series[self.series_of(call)]
+        if series.labels["currency"] != call.terms.currency and growth[-1]:
+            # A late view can bring a cost in another currency, which must not be added to this one's.
+            series = self.series[self._with_labels(series.labels | {"currency": self._labels.currency(call.terms.currency)})]
+        self._growth[series.id].append(growth)
+
+    def observe(self, labels: Labels, context: Context, at: int) -> None:
+        key = self._labels.shown("agent", labels.get("agent")), self._labels.model(context.model or labels.get("model"))
+        known = self.occupancy.get(key)
+        if known is None or at >= known.at:
+            used = known.used if known and context.used is None else context.used
+            self.occupancy[key] = Occupancy(*key, at, used, context.window or (known.window if known else None))
+
+    def apply(self, now: float) -> list[Series]:
+        """Adds up the growth so far, shows the series whose time has come, and returns those that need storing."""
+        changed, self._changed = self._changed, set()
+        for number, growth in self._growth.items():
+            series = self.series[number]
+            series.amounts = total([series.amounts, *growth])
+        changed.update(self._growth)
+        self._growth.clear()
+        for number in list(self._hidden):
+            series = self.series[number]
+            if series.hidden_until is None:
+                series.hidden_until = now + self._zero_for
+            if series.hidden_until <= now:
+                series.hidden_until = None
+                self._hidden.remove(number)
+                changed.add(number)
+        return [self.series[number] for number in changed]
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._changed or self._hidden)
+
+    def hidden(self) -> list[Series]:
+        return [self.series[number] for number in self._hidden]
+
+    def drop_retired(self, before: float) -> list[int]:
+        """The newest stays, so that its id is never given to another series."""
+        gone = [
+            series.id
+            for series in self.series.values()
+            if series.retired_at is not None and series.retired_at < before and series.id != self._next_id - 1
+        ]
+        for number in gone:
+            del self._ids[frozenset(self.series.pop(number).labels.items())]
+            self._hidden.discard(number)
+            self._changed.discard(number)
+            self._found.clear()
+        return gone

@@ -1,0 +1,192 @@
+"""Attribute values as texts, numbers and documents. Whatever is sent, these give a sane value or None."""
+
+import ast
+import json
+import warnings
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from spantally.dialects.source import NAME, Source
+from spantally.extract.memos import Allowance, RawMemo
+from spantally.model.usage import MOST_TOKENS
+from spantally.otlp.protocols import Decode, Raw, Text
+from spantally.redaction.identities import without_credential
+
+LONGEST_TEXT = 256
+LONGEST_DOCUMENT = 2**20
+LONGEST_LITERAL = 2**14  # Python's own parser is slow and needs much memory
+MEMO_BYTES = 4 * 2**20
+COUNTS_BYTES = 8 * 2**20
+ABSENT = frozenset({"", "unknown"})
+SCRUBBED = "[Scrubbed due to"  # Logfire's stand-in for a value
+
+
+class NotACount(Exception):
+    """The value is there, but needs a closer look."""
+
+
+def valid_unicode(text: str) -> str:
+    """Without halves of surrogate pairs, which JSON and Python allow and UTF-8 does not."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_text(value: Text) -> str:
+    """A name as valid Unicode of bounded length."""
+    text = value.decode("utf-8", "replace") if isinstance(value, bytes) else valid_unicode(value)
+    if len(text) > LONGEST_TEXT:
+        return f"{text[: LONGEST_TEXT - 17]}~{blake2b(text.encode(), digest_size=8).hexdigest()}"
+    return text
+
+
+def clean_text(value: object) -> str | None:
+    """A value as a label, a model or an id. None if it says nothing."""
+    if type(value) is not str:
+        return _scalar_text(value)
+    text = value.strip()
+    if text in ABSENT:
+        return None
+    if text[0] in '"[':
+        if text.startswith(SCRUBBED):
+            return None
+        if text[0] == '"' and isinstance(inner := parse_document(text), str):  # MLflow and Langfuse write values as JSON
+            return clean_text(inner)
+    return text if len(text) <= LONGEST_TEXT and text.isascii() else as_text(text)
+
+
+def clean_label(value: object) -> str | None:
+    text = clean_text(value)
+    return text and without_credential(text)
+
+
+def _scalar_text(value: object) -> str | None:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return as_text(str(int(value)))
+        case float():
+            return as_text(str(int(value))) if value.is_integer() else str(value)
+        case str():
+            return clean_text("".join(value))
+        case [only]:  # captured HTTP headers are lists
+            return clean_text(only)
+    return None
+
+
+def as_number(value: object) -> float | None:
+    """None if there is no value, and NaN if there is one that is not a number."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    if value is None or (isinstance(value, str) and (clean_text(value) or "null").lower() in ("null", "none")):
+        return None
+    try:
+        return float(clean_text(value) or "nan")
+    except ValueError:
+        return float("nan")
+
+
+def parse_document(text: str) -> object:
+    """JSON, or a Python repr as LiteLLM writes them. None if it is neither."""
+    if len(text) > LONGEST_DOCUMENT:
+        return None
+    try:
+        if not text.startswith("{'"):
+            return _parse_json(text)
+        if '"' in text or "\\" in text or "\0" in text:
+            return _parse_literal(text)
+        # With no quote or escape inside its strings, a repr differs from JSON in its quotes and three words.
+        parts = text.split("'")
+        between = "\0".join(parts[::2]).replace("None", "null").replace("True", "true").replace("False", "false")
+        parts[::2] = between.split("\0")
+        try:
+            return msgspec.json.decode('"'.join(parts))
+        except ValueError:
+            return _parse_literal(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _parse_json(text: str) -> object:
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return json.loads(text)  # it takes NaN and half an emoji
+
+
+def _parse_literal(text: str) -> object:
+    if len(text) > LONGEST_LITERAL:
+        return None
+    with warnings.catch_warnings(action="ignore"):  # a stray backslash would be printed, with the text around it
+        return ast.literal_eval(text)
+
+
+class Values:
+    """Decodes one encoding's raw values, remembering the small ones. The raw value None stands for an absent attribute."""
+
+    def __init__(self, decode: Decode) -> None:
+        self.decode = decode
+        self.allowance = Allowance(MEMO_BYTES)
+        self.texts: dict[Raw, str | None] = RawMemo(self._text, self.allowance)
+        self.labels: dict[Raw, str | None] = RawMemo(
+            lambda raw: None if raw is None else clean_label(decode(raw)), self.allowance
+        )
+        # Raises NotACount for any value but a whole number in range.
+        self.counts: dict[Raw, int | None] = RawMemo(self._count, Allowance(COUNTS_BYTES), largest=64, overhead=120)
+        self._documents: dict[Raw, object] = {}
+
+    def _text(self, raw: Raw) -> str | None:
+        return None if raw is None else clean_text(self.decode(raw))
+
+    def _count(self, raw: Raw) -> int | None:
+        if raw is None:
+            return None
+        value: Any = self.decode(raw)
+        if type(value) is not int:
+            value = as_number(value)
+        if value is None or not 0 <= value <= MOST_TOKENS:
+            raise NotACount
+        return round(value)  # type: ignore[no-any-return]
+
+    def document(self, raw: Raw) -> object:
+        """Several fields look into the same few values of a record, so the latest are kept."""
+        documents = self._documents
+        if raw not in documents:
+            if len(documents) >= 8:
+                documents.clear()
+            value = self.decode(raw)
+            documents[raw] = parse_document(value) if isinstance(value, str) else value
+        return documents[raw]
+
+    def forget_documents(self) -> None:
+        self._documents.clear()
+
+    def extract(self, source: Source, raw: Any) -> object:
+        if source.path:
+            value = follow(self.document(raw), source.path)
+        elif source.key == NAME:
+            value = as_text(raw)
+        else:
+            value = self.decode(raw) if source.key else source.constant
+        if value is None:
+            return None
+        if source.table is not None:  # a credential may be longer than a label
+            return source.table.get(value.strip() if isinstance(value, str) else clean_text(value) or "")
+        if source.around:
+            text, (before, after) = clean_text(value) or "", source.around
+            value = text[len(before) :].removesuffix(after) if text.startswith(before) and text.endswith(after) else None
+        return None if source.skipped and str(value).lower() in source.skipped else value
+
+
+def follow(value: Any, path: tuple[tuple[str, str], ...]) -> object:
+    for name, rest in path:
+        if type(value) is dict:
+            if rest in value:
+                return value[rest]
+            value = value.get(name)
+        elif type(value) is list and name.isdecimal() and int(name) < len(value):
+            value = value[int(name)]
+        else:
+            return None
+    return value

@@ -1,0 +1,1 @@
+"""The data that every other part passes around. It imports nothing else of ours."""

@@ -72,7 +72,7 @@ def explain(parts: Sequence[Run], rules: Rules, tenant: str | None = None, most_
     return outline(parts, calls) | {"nodes": nodes, "calls_left_out": len(calls) - len(shown)}
 
 
-def _counts(usage: Usage | None) -> dict[str, int]:
+def _counts(usage: Usage | None) -> dict[str, int | float]:
     return {name: count for name in BUCKETS if (count := getattr(usage, name, None)) is not None} | (
         (usage and usage.details) or {}
     )

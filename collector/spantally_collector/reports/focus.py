@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC
 from decimal import Decimal
-from typing import Final
+from typing import Any, Final
 
 from spantally.model.call import UNKNOWN, Call
 from spantally.model.route import Terms
@@ -50,7 +50,7 @@ def focus_rows(source: Source, where: Sequence[Filter], period: Period, tags: Se
     since = source.first_call(period.since)
     while since is not None and since < period.until:
         day = around(since, "day", UTC)[1]
-        sums: dict[tuple[Terms, str, tuple[str, ...], str, int], list[int]] = defaultdict(lambda: [0, 0, 0])
+        sums: dict[tuple[Terms, str, tuple[str, ...], str, int], list[Any]] = defaultdict(lambda: [0, 0, 0])
         for call in source.calls(where, Period(since, min(day.until, period.until))):
             lines, values = _lines(call, pricer), tuple(map(call.dimension, tags))
             listed = pricer.list_cost(call) if call.terms.currency == LIST_CURRENCY else None
@@ -59,7 +59,7 @@ def focus_rows(source: Source, where: Sequence[Filter], period: Period, tags: Se
                 list_lines = _scaled(lines, listed or 0) if lines else []
             for line, list_line in zip(lines, list_lines, strict=True):
                 found = sums[call.terms, call.dimension("account"), values, line.bucket, line.per]
-                found[:] = found[0] + line.quantity, found[1] + line.amount, found[2] + list_line.amount
+                found[:] = found[0] + Decimal(str(line.quantity)), found[1] + line.amount, found[2] + list_line.amount
         for (terms, account, values, bucket, per), amounts in sums.items():
             named = {name: value for name, value in zip(tags, values, strict=True) if value != UNKNOWN}
             yield _row(terms, account, named, bucket, per, amounts, day)

@@ -26,7 +26,7 @@ from spantally.extract.values import NotACount, Values, as_number
 from spantally.model.money import MOST_COST, NANOS
 from spantally.model.record import AGENT, CALL, FAILED, PLAIN, TOOL, Context, Labels, Record, View
 from spantally.model.route import Claim
-from spantally.model.usage import MOST_TOKENS, Usage
+from spantally.model.usage import MOST_TOKENS, Details, Usage
 from spantally.problems import Cause, Problems
 
 BAD_NUMBER = Cause(
@@ -150,10 +150,11 @@ class Form:
                     self._problems.note(BAD_NUMBER, emitter, source.spelled)
         return numbers
 
-    def _read_details(self, group: Group, picked: Picked, emitter: str) -> dict[str, int] | None:
-        return {name: count for name, number in self._numbers(group, picked, emitter).items() if (count := round(number))} or None
+    def _read_details(self, group: Group, picked: Picked, emitter: str) -> Details | None:
+        numbers = self._numbers(group, picked, emitter)
+        return {name: int(number) if number == int(number) else number for name, number in numbers.items() if number} or None
 
-    def _read_usage(self, picked: Picked, traits: Traits, details: dict[str, int] | None, emitter: str) -> Usage | None:
+    def _read_usage(self, picked: Picked, traits: Traits, details: Details | None, emitter: str) -> Usage | None:
         """For counts that are inside JSON, partial, empty or faulty."""
         counts = {name: round(number) for name, number in self._numbers(self._counts, picked, emitter).items()}
         quirks = traits.quirks

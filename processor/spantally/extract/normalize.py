@@ -6,7 +6,7 @@ from spantally.dialects.vocabulary import (
     OUTPUT_REPEATS_REASONING,
     TOTAL_HIDES_REASONING,
 )
-from spantally.model.usage import Usage
+from spantally.model.usage import Details, Usage
 
 Count = int | None
 
@@ -19,7 +19,7 @@ def inclusive(
     reasoning: Count,
     total: Count,
     quirks: frozenset[str],
-    details: dict[str, int] | None = None,
+    details: Details | None = None,
 ) -> Usage | None:
     """None when nothing was used, which is how many emitters say that they do not know."""
     if details:
@@ -68,7 +68,7 @@ def _fill_from_total(tokens_in: Count, tokens_out: Count, cache: int, total: int
     return tokens_in, tokens_out
 
 
-def _fit_lifetimes(write: Count, details: dict[str, int]) -> Count:
+def _fit_lifetimes(write: Count, details: Details) -> Count:
     """Writes hold their lifetimes' shares. Only the one-hour share is kept, since the rest has the plain rate."""
-    shares = details.pop("cache_write_5m_tokens", 0) + details.get("cache_write_1h_tokens", 0)
+    shares = round(details.pop("cache_write_5m_tokens", 0) + details.get("cache_write_1h_tokens", 0))
     return max(write or 0, shares) if shares else write

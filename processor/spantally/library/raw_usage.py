@@ -295,7 +295,7 @@ def _read_canonical(fields: Mapping[str, Any], version: object) -> UsageReport:
     cost = _as_mapping(fields.get("cost") or {})
     provenance = REPORTED if cost.get("provenance") == REPORTED else HARNESS
     return UsageReport(
-        usage=Usage(**known, details=details or None) if known or details else None,
+        usage=Usage(**known, details={**details} or None) if known or details else None,
         cost=ReportedCost(_amount(cost.get("amount")), str(cost.get("currency", "USD")), provenance) if cost else None,
         covers=covers,
         final=bool(fields.get("final", True)),

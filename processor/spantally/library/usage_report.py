@@ -10,6 +10,7 @@ from spantally.model.usage import BUCKETS, SCHEMA_VERSION, Usage
 
 Covers = Literal["call", "turn", "session"]
 Value = TypeVar("Value")
+Number = TypeVar("Number", int, int | float)
 
 USAGE_KEYS = {
     "input": "gen_ai.usage.input_tokens",
@@ -150,8 +151,8 @@ def _counts(usage: Usage) -> dict[str, int]:
     return _present({name: getattr(usage, name) for name in BUCKETS})
 
 
-def _growth(now: Mapping[str, int], before: Mapping[str, int]) -> dict[str, int]:
-    return {name: max(0, count - before.get(name, 0)) for name, count in now.items()}
+def _growth(now: Mapping[str, Number], before: Mapping[str, Number]) -> dict[str, Number]:
+    return {name: count - min(count, before[name]) if name in before else count for name, count in now.items()}
 
 
 def _merged(winner: UsageReport, other: UsageReport, counted: UsageReport) -> Usage | None:

@@ -9,7 +9,8 @@ BUCKETS = ("input", "output", "cache_read", "cache_write", "reasoning")
 # A larger count in one record is taken for a fault and set aside.
 MOST_TOKENS = 10**9
 
-Details = dict[str, int]
+# Seconds may have fractions, which are priced as they stand.
+Details = dict[str, int | float]
 
 
 class Usage(Struct, array_like=True, omit_defaults=True, gc=False):

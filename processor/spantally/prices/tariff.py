@@ -10,7 +10,7 @@ from fractions import Fraction
 from math import lcm
 from typing import NamedTuple
 
-from spantally.model.money import NANOS
+from spantally.model.money import NANOS, exact
 from spantally.model.usage import Usage
 
 INPUT = "input_tokens"
@@ -26,6 +26,7 @@ ENDLESS = 1 << 62
 Rates = dict[str, Fraction]
 # Rates by the inclusive input above which they hold for the whole call, in rising order. The first is always 0.
 Steps = dict[int, Rates]
+Count = int | Fraction
 
 
 class Unit(NamedTuple):
@@ -36,7 +37,7 @@ class Unit(NamedTuple):
 class Line(NamedTuple):
     """One disjoint part of a call's price."""
 
-    quantity: int
+    quantity: int | float
     bucket: str  # fresh_input, cache_read, cache_write, cache_write_1h, output, web_searches, ...
     rate: Decimal  # in units of `currency`, for `per` of them
     per: int
@@ -90,7 +91,8 @@ class Tariff:
             return self._longer.lines(usage)
         order = list(self._units)
         lines: list[Line] = []
-        scaled = charged = 0
+        scaled: Count = 0
+        charged = 0
         for name, quantity in sorted(self._parts(usage), key=lambda part: ("output" in part[0], order.index(part[0]))):
             scaled += quantity * self._scaled[name]
             amount = self._rounded(scaled) - charged
@@ -98,10 +100,11 @@ class Tariff:
             per = self._units[name].per
             quoted = self._rates[name] * per
             bucket = LINE_NAMES.get(name) or name.removesuffix("_tokens")
-            lines.append(Line(quantity, bucket, Decimal(quoted.numerator) / quoted.denominator, per, amount, self.currency))
+            shown = int(quantity) if quantity == int(quantity) else float(quantity)
+            lines.append(Line(shown, bucket, Decimal(quoted.numerator) / quoted.denominator, per, amount, self.currency))
         return lines
 
-    def unrated(self, details: Mapping[str, int]) -> list[str]:
+    def unrated(self, details: Mapping[str, int | float]) -> list[str]:
         """The billed quantities that no rate covers, not even a whole's."""
         units, rates = self._units, self._rates
         return [
@@ -110,10 +113,10 @@ class Tariff:
             if count and name not in rates and name in units and rates.keys().isdisjoint(units[name].wholes)
         ]
 
-    def _rounded(self, scaled: int) -> int:
-        return (scaled + self._scale // 2) // self._scale
+    def _rounded(self, scaled: Count) -> int:
+        return (2 * scaled + self._scale) // (2 * self._scale)
 
-    def _parts(self, usage: Usage) -> Sequence[tuple[str, int]]:
+    def _parts(self, usage: Usage) -> Sequence[tuple[str, Count]]:
         """Cuts the counts into disjoint parts that have rates. A part is cut down to what its wholes still hold."""
         left = self._counts(usage)
         parts = []
@@ -128,11 +131,11 @@ class Tariff:
                     parts.append((name, quantity))
         return parts
 
-    def _counts(self, usage: Usage) -> dict[str, int]:
+    def _counts(self, usage: Usage) -> dict[str, Count]:
         """Every count by its unit's name. A whole that was not reported is as large as its largest part."""
         read, write, reasoning = usage.cache_read or 0, usage.cache_write or 0, usage.reasoning or 0
-        details = usage.details or {}
-        reported = {
+        details = {name: exact(count) if isinstance(count, float) else count for name, count in (usage.details or {}).items()}
+        reported: dict[str, Count] = {
             **details,
             INPUT: max(usage.input or 0, read + write),
             OUTPUT: max(usage.output or 0, reasoning),

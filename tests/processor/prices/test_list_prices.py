@@ -198,6 +198,11 @@ def test_inconsistent_counts_are_charged_once_and_never_below_zero(usage, cost):
     assert priced(Route("anthropic", "claude-sonnet-4-6"), usage)[0] == cost
 
 
+@pytest.mark.parametrize(("seconds", "cost"), [(3.5, 350_000), (0.1, 10_000), (60, 6_000_000), (0.00001, 1)])
+def test_seconds_are_not_rounded(seconds, cost):
+    assert priced(Route("openai", "whisper-1"), Usage(details={"input_audio_seconds": seconds}))[0] == cost
+
+
 def test_a_quantity_without_a_rate_is_noted():
     problems = Problems()
     usage = Usage(1000, 100, details={"web_searches": 1, "input_audio_tokens": 5})

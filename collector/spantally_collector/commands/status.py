@@ -42,7 +42,8 @@ def _paragraphs(status: dict[str, Any]) -> Iterator[str]:
         )
         yield f"  {sender['advice']}"
     for problem in status["problems"]:
-        yield f"\n{problem['cause']} ({problem['count']:,}, last at {problem['last_seen']}): {problem['meaning']}"
+        worth = f", about {problem['worth_usd']} USD" if problem["worth_usd"] != "0" else ""
+        yield f"\n{problem['cause']} ({problem['count']:,}{worth}, last at {problem['last_seen']}): {problem['meaning']}"
         yield from (
             f"  {case['count']:>9,}  {printable(case['emitter'] + ' ' + case['detail']).strip()}" for case in problem["cases"]
         )

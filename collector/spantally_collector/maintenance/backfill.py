@@ -49,5 +49,6 @@ class Backfill:
             for change in self._books.visit(batch, now, final=True):
                 self.new_calls += len(change.run.calls) - len(change.before)
             self._ledger.forget(now - runs.remember, runs.remember_bytes)
-            store_problems(self._database, self._problems.drain(), now)
+            store_problems(self._database, self._problems, now)
+        self._problems.drain()
         self._inbox.remove(batch)

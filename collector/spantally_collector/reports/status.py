@@ -11,6 +11,7 @@ from spantally.accounting.series_labels import OTHER, SeriesLabels
 from spantally.dialects.table import built_in_table
 from spantally.extract.reader import UNKNOWN_DIALECT
 from spantally.model.call import UNKNOWN
+from spantally.model.money import from_nanos
 from spantally.prices import Pricer
 from spantally.prices.pricer import UNPRICED_MODEL
 from spantally.problems import Problems
@@ -127,7 +128,7 @@ def _fix(problem: Problem) -> Section | None:
 
 def _problems(problems: list[Problem]) -> list[Section]:
     by_cause: dict[str, list[Problem]] = defaultdict(list)
-    for problem in problems:
+    for problem in sorted(problems, key=lambda problem: -problem.worth):
         by_cause[problem.cause.name].append(problem)
     return [
         {
@@ -135,14 +136,20 @@ def _problems(problems: list[Problem]) -> list[Section]:
             "meaning": some[0].cause.meaning,
             "advice": some[0].cause.advice,
             "count": sum(problem.times for problem in some),
+            "worth_usd": f"{from_nanos(sum(problem.worth for problem in some)):f}",
             "last_seen": timestamp(round(max(problem.last_at for problem in some) * 1e9)),
             "cases": [
-                {"emitter": problem.emitter, "detail": problem.detail, "count": problem.times}
+                {
+                    "emitter": problem.emitter,
+                    "detail": problem.detail,
+                    "count": problem.times,
+                    "worth_usd": f"{from_nanos(problem.worth):f}",
+                }
                 for problem in some[: 2 * MOST_SHOWN]
             ],
             "yaml": as_yaml(fix) if (fix := _fix(some[0])) else None,
         }
-        for name, some in by_cause.items()
+        for name, some in sorted(by_cause.items(), key=lambda item: -sum(problem.worth for problem in item[1]))
     ]
 
 

@@ -5,7 +5,6 @@ import logging
 import sqlite3
 import sys
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Final
@@ -24,7 +23,7 @@ from spantally_collector.garbage import collect_seldom
 from spantally_collector.server.pipeline import STORE_FAILED, Also, Pipeline
 from spantally_collector.store import checkpoints
 from spantally_collector.store.database import Database, sole_service
-from spantally_collector.store.problem_log import store_problems
+from spantally_collector.store.problem_log import ProblemTotals, store_problems
 from spantally_collector.web import app, page
 from spantally_collector.web.prometheus import Metrics
 
@@ -67,7 +66,7 @@ class Service:
         self.fleet_totals: FleetTotals | None = None
         self.pipeline = Pipeline(config, database, self.problems, self.clock)
         self.metrics = Metrics(self)
-        self._problem_counts = Counter(dict(database.execute("SELECT cause, sum(count) FROM problems GROUP BY cause")))
+        self.problem_totals = ProblemTotals(database, self.problems)
         self._logged: set[str] = set()
         self._saved: dict[str, object] = {}
 
@@ -111,12 +110,6 @@ class Service:
             task.cancel()
             await asyncio.wait([task])
 
-    def problem_counts(self) -> Counter[str]:
-        counts = self._problem_counts.copy()
-        for (cause, _, _), count in self.problems.counts.items():
-            counts[cause.name] += count
-        return counts
-
     async def save_status(self) -> None:
         for cause, emitter, detail in self.problems.counts:
             if cause.name not in self._logged:
@@ -127,12 +120,11 @@ class Service:
         news = {name: value for name, report in self.status.items() if (value := report()) != self._saved.get(name)}
         if news or self.problems.counts:
             with self.database.transaction():
-                store_problems(self.database, self.problems.counts, time.time())
+                store_problems(self.database, self.problems, time.time())
                 for name, value in news.items():
                     self.database.put(f"status:{name}", value)
                 self.database.put("clock", self.clock())
-            self._problem_counts = self.problem_counts()
-            self.problems.drain()
+            self.problem_totals.drain()
             self._saved |= news
 
 

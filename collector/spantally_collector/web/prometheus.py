@@ -105,9 +105,13 @@ class Metrics:
         yield from (used, window)
 
         problems = CounterMetricFamily("spantally_problems", "Things that were not counted, or not in full.", labels=["cause"])
-        for cause, count in service.problem_counts().items():
+        for cause, count in service.problem_totals.counts().items():
             problems.add_metric([cause], count)
         yield problems
+        worths = CounterMetricFamily("spantally_problem_worth_usd", "What those things may be worth.", labels=["cause"])
+        for cause, worth in service.problem_totals.worths().items():
+            worths.add_metric([cause], worth / NANOS)
+        yield worths
         yield GaugeMetricFamily("spantally_series", "Series of each counter.", len(pipeline.counters.series))
         yield GaugeMetricFamily("spantally_inbox_records", "Records that are stored and not yet resolved.", pipeline.inbox.size)
         yield GaugeMetricFamily("spantally_store_bytes", "Size of the database on disk.", service.database.size)

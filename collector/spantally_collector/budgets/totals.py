@@ -11,7 +11,8 @@ from spantally.model.call import Call
 from spantally.prices import to_nanos
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.model import Config
-from spantally_collector.query.periods import around, zone_named
+from spantally_collector.config.section import zone_named
+from spantally_collector.query.periods import around
 from spantally_collector.store.budget_totals import ALL_TIME
 
 if TYPE_CHECKING:

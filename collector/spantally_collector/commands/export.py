@@ -32,12 +32,13 @@ def command(
 
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
+    from spantally_collector.config.section import zone_named
     from spantally_collector.errors import UserError
     from spantally_collector.query import periods, source
     from spantally_collector.reports import export, focus, formats
 
     settings = load_config(config)
-    period, filters = periods.period_of(month, since, until, periods.zone_named(tz)), source.parse_filters(where or [], settings)
+    period, filters = periods.period_of(month, since, until, zone_named(tz)), source.parse_filters(where or [], settings)
     tags = [source.check_dimension(name, settings.dimensions) for text in by or [] for name in text.split(",")]
     tags = tags or [
         name

@@ -9,7 +9,7 @@ from spantally_collector.commands._options import ConfigFile, Format, Local, Mon
 
 def command(
     config: ConfigFile = None,
-    by: Annotated[list[str] | None, Option(metavar="A,B", help="Dimensions to group by; also hour, day and month.")] = None,
+    by: Annotated[list[str] | None, Option(metavar="A,B", help="Dimensions to group by; also hour, day, week and month.")] = None,
     where: Where = None,
     month: Month = None,
     since: Since = None,
@@ -26,10 +26,11 @@ def command(
     from spantally.prices import Pricer
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
+    from spantally_collector.config.section import zone_named
     from spantally_collector.query import periods, source
     from spantally_collector.reports import comparison, formats, totals
 
-    settings, zone = load_config(config), periods.zone_named(tz)
+    settings, zone = load_config(config), zone_named(tz)
     period = periods.period_of(month, since, until, zone)
     dimensions, filters = totals.parse_by(by or [], settings), source.parse_filters(where or [], settings)
     query = totals.Query(dimensions, filters, period, zone, currency and currency.upper())

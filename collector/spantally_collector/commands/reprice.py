@@ -19,6 +19,7 @@ def command(
     from spantally.prices import from_nanos
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
+    from spantally_collector.config.section import zone_named
     from spantally_collector.maintenance.reprice import reprice
     from spantally_collector.query import periods
     from spantally_collector.query.source import parse_filters
@@ -26,7 +27,7 @@ def command(
     from spantally_collector.store.database import Database
 
     settings = load_config(config)
-    period, filters = periods.period_of(month, since, until, periods.zone_named(tz)), parse_filters(where or [], settings)
+    period, filters = periods.period_of(month, since, until, zone_named(tz)), parse_filters(where or [], settings)
     pricer = settings.rules(Problems()).pricer
     with Database(settings.data_dir, "write", settings.ledger.fsync) as database:
         moves = reprice(database, pricer, filters, period, apply)

@@ -6,18 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from spantally.model.money import currency_code
-from spantally_collector.config.section import Section
-from spantally_collector.errors import UserError
-from spantally_collector.query.periods import zone_named
+from spantally_collector.config.section import Section, ZoneName
 
 WHOLE_LIFE = ("run", "session")
-
-
-def _zone(name: str) -> str:
-    try:
-        return str(zone_named(name))
-    except UserError as error:
-        raise ValueError(str(error)) from None
 
 
 class Budget(Section):
@@ -40,7 +31,7 @@ class Budget(Section):
 
 
 class Budgets(Section):
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: ZoneName = "UTC"
     track: list[str] = []
     limits: list[Budget] = []
     webhook_url_env: str | None = None  # a Slack URL is a secret

@@ -23,7 +23,7 @@ from spantally_collector.config.section import Section, suggest
 # Reports and series use these names for other things.
 RESERVED = (
     "hour", "day", "month", "emitter", "canonical_model", "currency", "provenance", "estimated", "outcome", "source", "revision",
-    "calls", "cost", "job", "instance", "le",
+    "week", "calls", "cost", "job", "instance", "le",
 )  # fmt: skip
 
 Place = tuple[str | int, ...]

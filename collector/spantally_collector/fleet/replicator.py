@@ -8,13 +8,13 @@ import psycopg
 from spantally.problems import Problems
 from spantally_collector.config.ledger import Postgres
 from spantally_collector.config.model import Config
+from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
 from spantally_collector.fleet import conflicts, maintenance, rows
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.fleet.connection import Connection, connect, describe
 from spantally_collector.fleet.queries import FleetSource
 from spantally_collector.maintenance.erase import erase, scrub_run
-from spantally_collector.query.periods import zone_named
 from spantally_collector.store.budget_totals import SESSION
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger

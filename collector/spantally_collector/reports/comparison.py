@@ -68,7 +68,7 @@ def effects(before: Totals, after: Totals, rates: Rates) -> list[int]:
 def compare(source: Source, query: Query, earlier: Period, pricer: Pricer, top: int | None) -> list[Row]:
     """The groups that moved most come first."""
     if not set(UNITS).isdisjoint(query.by):
-        raise UserError("--compare sets two periods side by side, so it cannot also group by hour, day or month.")
+        raise UserError("--compare sets two periods side by side, so it cannot also group by hour, day, week or month.")
     later = build_report(source, query, pricer.settings)
     detailed = build_report(source, replace(query, by=[*query.by, "provider", "model"], period=earlier), pricer.settings)
     models: dict[tuple[tuple[str, ...], str], list[tuple[Route, Totals]]] = defaultdict(list)

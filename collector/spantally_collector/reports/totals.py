@@ -34,7 +34,9 @@ class Report:
         """By time and then by cost. With `top`, only that many of the costliest."""
         by = self.query.by
         ranked = sorted(self.groups.items(), key=lambda group: (-group[1].nanos, -group[1].calls, group[0]))[:top]
-        if times := [place for place, name in enumerate(by) if name in UNITS]:
+        if "hour" in by:  # by its name, a repeated hour may sort before the first
+            ranked.sort(key=lambda group: datetime.fromisoformat(group[0][0][by.index("hour")]))
+        elif times := [place for place, name in enumerate(by) if name in UNITS]:
             ranked.sort(key=lambda group: [group[0][0][place] for place in times])
         rows = [dict(zip(by, key[0], strict=True)) | fields_of(totals) for key, totals in ranked]
         for row, (key, _) in zip(rows, ranked, strict=True) if self.query.currency else ():

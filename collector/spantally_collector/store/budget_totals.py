@@ -10,7 +10,8 @@ from spantally.model.call import Call
 from spantally.model.money import NANOS
 from spantally.model.route import UNPRICED
 from spantally.model.run import Change, Run
-from spantally_collector.query.periods import FOREVER, around, zone_named
+from spantally_collector.config.section import zone_named
+from spantally_collector.query.periods import FOREVER, around
 from spantally_collector.store.database import Database
 
 SESSION: Final = "session"

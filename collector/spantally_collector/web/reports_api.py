@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 
 from spantally.model.run import Run
 from spantally.problems import Problems
+from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
 from spantally_collector.net.auth import TENANT
 from spantally_collector.query import periods
@@ -61,7 +62,7 @@ class Api:
 
     def _query(self, request: web.Request) -> totals.Query:
         asked, config = request.query, self._service.config
-        zone, where = periods.zone_named(asked.get("tz") or "UTC"), parse_filters(asked.getall("where", []), config)
+        zone, where = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.getall("where", []), config)
         if (tenant := request[TENANT]) is not None:
             where.append(Filter("tenant", (tenant,)))
         period = periods.period_of(asked.get("month"), asked.get("since"), asked.get("until"), zone)

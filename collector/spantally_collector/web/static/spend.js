@@ -4,7 +4,7 @@ import { card, count, h, money, muted, provenance, ratio, short, table } from ".
 import { api, go, link, state, withValues } from "./state.js";
 
 const RANGES = { "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days", this: "This month", last: "Last month", all: "All time" };
-const UNITS = ["hour", "day", "month"];
+const UNITS = ["hour", "day", "week", "month"];
 const MOST_ROWS = 100;
 
 // Ranges start on a local hour or day, so that the first bar is whole.

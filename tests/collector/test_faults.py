@@ -16,8 +16,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from spantally_collector.config.model import Config
-from spantally_collector.server.service import Service as InProcess
+from spantally_collector.server.service import steady_clock
 from spantally_collector.store.database import Database
 from support.outside import Listener, Service, eventually
 from support.parts import missing
@@ -151,9 +150,9 @@ def test_a_clock_that_jumps_both_ways_with_restarts_between(tmp_path):
 @pytest.mark.parametrize("jump", [-86400, 86400])
 def test_waits_do_not_follow_a_jump_of_the_wall_clock(tmp_path, monkeypatch, jump):
     with Database(tmp_path, "create") as database:
-        service = InProcess(Config(), database)
-        before, wall = service.clock(), time.time
+        clock = steady_clock(database)
+        before, wall = clock(), time.time
         database.put("clock", before)
         monkeypatch.setattr(time, "time", lambda: wall() + jump)
-        assert 0 <= service.clock() - before < 3600
-        assert InProcess(Config(), database).clock() >= before
+        assert 0 <= clock() - before < 3600
+        assert steady_clock(database)() >= before

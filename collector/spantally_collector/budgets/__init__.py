@@ -2,17 +2,18 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from aiohttp import web
+from prometheus_client import CollectorRegistry
 
+from spantally.problems import Problems
 from spantally_collector.budgets.alerts import Alerts
 from spantally_collector.budgets.api import BudgetApi
-from spantally_collector.budgets.totals import RunningTotals
+from spantally_collector.budgets.totals import Resolver, RunningTotals
 from spantally_collector.budgets.webhook import Webhook
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.config.live import LiveConfig
+from spantally_collector.fleet.budget_snapshot import FleetTotals
+from spantally_collector.tasks import Tasks
 
 CATCH_UP_SECONDS = 0.5
 SEND_SECONDS = 1
@@ -20,13 +21,23 @@ FORGET_SECONDS = 3600
 
 
 @asynccontextmanager
-async def running(service: "Service") -> AsyncIterator[None]:
-    totals = RunningTotals(service)
-    alerts, api = Alerts(service, totals), BudgetApi(service, totals)
-    service.routes += [web.get("/api/v1/budget", api.context), web.get("/api/v1/budgets", alerts.listing)]
+async def running(
+    config: LiveConfig,
+    resolver: Resolver,
+    fleet: FleetTotals | None,
+    problems: Problems,
+    tasks: Tasks,
+    registry: CollectorRegistry,
+) -> AsyncIterator[list[web.RouteDef]]:
+    """Gives the routes of the budget API."""
+    totals = RunningTotals(config, resolver, fleet)
+    alerts = Alerts(config, resolver.ledger, totals)
+    api = BudgetApi(config, resolver, totals, fleet)
+    webhook = Webhook(config, resolver.ledger.database, problems)
+    registry.register(alerts)
     async with (
-        service.every(CATCH_UP_SECONDS, totals.catch_up),
-        service.every(SEND_SECONDS, Webhook(service).send_all),
-        service.every(FORGET_SECONDS, alerts.forget),
+        tasks.every(CATCH_UP_SECONDS, totals.catch_up),
+        tasks.every(SEND_SECONDS, webhook.send_all),
+        tasks.every(FORGET_SECONDS, alerts.forget),
     ):
-        yield
+        yield [web.get("/api/v1/budget", api.context), web.get("/api/v1/budgets", alerts.listing)]

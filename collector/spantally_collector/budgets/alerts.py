@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from aiohttp import web
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -15,12 +15,11 @@ from spantally.model.run import Change
 from spantally.prices import from_nanos
 from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.budgets import Budget
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.net.auth import TENANT
 from spantally_collector.reports.formats import money, printable
+from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.rows import to_json
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
 
 # Longer than any period, and than any session is likely to last.
 REMEMBER_SECONDS: Final = 100 * 86400
@@ -46,20 +45,19 @@ def _message(budget: Budget, period: str, value: str, used: int, threshold: obje
 
 
 class Alerts:
-    def __init__(self, service: "Service", totals: RunningTotals) -> None:
-        self._service, self._totals, self._database = service, totals, service.database
-        service.pipeline.ledger.listeners.append(self._check)
-        service.registry.register(self)
+    def __init__(self, config: LiveConfig, ledger: Ledger, totals: RunningTotals) -> None:
+        self._config, self._totals, self._database = config, totals, ledger.database
+        ledger.listeners.append(self._check)
         totals.on_caught_up = self._sweep
 
     def _sweep(self) -> None:
         """A new or lowered budget may be past a threshold already."""
-        for budget in self._service.config.budgets.limits:
+        for budget in self._config.current.budgets.limits:
             for value, _ in self._highest(budget, None, MOST_SWEPT, []):
                 self._note(budget, value, self._totals.spent(budget.per, budget.period, value))
 
     def _check(self, changes: list[Change]) -> None:
-        for budget in self._service.config.budgets.limits:
+        for budget in self._config.current.budgets.limits:
             if budget.per == "run":
                 for run in (change.run for change in changes if change.run.calls):
                     self._note(budget, run.key.hex(), Spent(self._totals.calls(run.key) or () if run.part else run.calls))
@@ -73,7 +71,7 @@ class Alerts:
         crossed = sorted((share for share in budget.thresholds if used >= share * limit), reverse=True)
         if not crossed or not holds_for(budget, value):
             return
-        period, has_webhook = self._totals.period(budget.period), self._service.config.budgets.webhook_url_env
+        period, has_webhook = self._totals.period(budget.period), self._config.current.budgets.webhook_url_env
         for share in crossed:
             digest = blake2b(ascii((budget.name, limit, period, value, float(share))).encode(), digest_size=16).digest()
             message = to_json(_message(budget, period, value, used, share)) if has_webhook and share is crossed[0] else None
@@ -106,18 +104,18 @@ class Alerts:
                     if used or tenant is None
                 ],
             }
-            for budget in self._service.config.budgets.limits
+            for budget in self._config.current.budgets.limits
         ]
         if tenant is not None:  # another tenant's limit is its own business
             budgets = [
                 entry
-                for entry, budget in zip(budgets, self._service.config.budgets.limits, strict=True)
+                for entry, budget in zip(budgets, self._config.current.budgets.limits, strict=True)
                 if budget.per != "tenant" or holds_for(budget, tenant)
             ]
         return web.json_response(budgets)
 
     def collect(self) -> Iterator[Metric]:
-        config, counts = self._service.config, self._database.get("budgets_exceeded") or {}
+        config, counts = self._config.current, self._database.get("budgets_exceeded") or {}
         limits = GaugeMetricFamily("spantally_budget_limit", "A budget's limit.", labels=["budget", "unit"])
         meaning = "Spend in this period, for each listed value; `other` is the highest of the rest."
         spent = GaugeMetricFamily("spantally_budget_spent", meaning, labels=["budget", "unit", "value"])

@@ -3,20 +3,19 @@
 import asyncio
 import re
 import sqlite3
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from aiohttp import web
 
 from spantally.model.budget_context import BudgetContext, Spent, micros, trace_context
-from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.section import suggest
+from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.net.auth import TENANT
 from spantally_collector.store.budget_totals import SESSION
 
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
-
-PATIENCE_SECONDS: Final = 5
+MAX_WAIT_SECONDS: Final = 5
 HURRY_SECONDS: Final = 60
 ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
 
@@ -26,8 +25,8 @@ def failure(status: int, message: str) -> web.Response:
 
 
 class BudgetApi:
-    def __init__(self, service: "Service", totals: RunningTotals) -> None:
-        self._service, self._totals = service, totals
+    def __init__(self, config: LiveConfig, resolver: Resolver, totals: RunningTotals, fleet: FleetTotals | None) -> None:
+        self._config, self._resolver, self._totals, self._fleet = config, resolver, totals, fleet
 
     async def context(self, request: web.Request) -> web.Response:
         asked = {name: value.encode(errors="replace").decode() for name, value in request.query.items()}
@@ -35,11 +34,11 @@ class BudgetApi:
             return failure(400, "Give each parameter once.")
         if mistake := self._mistake(asked):
             return failure(400, mistake)
-        self._service.pipeline.hurried_until = self._service.clock() + HURRY_SECONDS
+        self._resolver.hurry(HURRY_SECONDS)
         ids = {name: bytes.fromhex(asked.pop(name)) for name in ID_DIGITS if name in asked}
         try:
             if asked:
-                async with asyncio.timeout(PATIENCE_SECONDS):
+                async with asyncio.timeout(MAX_WAIT_SECONDS):
                     await self._totals.ready(asked)
             return web.json_response(self._answer(ids, asked, request[TENANT]))
         except TimeoutError:
@@ -48,7 +47,7 @@ class BudgetApi:
             return failure(503, f"The totals are behind, because the ledger cannot be written: {error}.")
 
     def _mistake(self, asked: dict[str, str]) -> str | None:
-        valid = [*ID_DIGITS, *self._service.config.dimensions]
+        valid = [*ID_DIGITS, *self._config.current.dimensions]
         for name, value in asked.items():
             if name not in valid:
                 return f"`{name}` is not an id or a dimension. {suggest(name, valid)}"
@@ -62,8 +61,7 @@ class BudgetApi:
         context: BudgetContext = {}
         scopes: dict[tuple[str, str | None], tuple[str, Spent]] = {}
         if trace := ids.get("trace_id"):
-            pipeline = self._service.pipeline
-            pipeline.visit_now([trace] if trace in pipeline.inbox.runs else [])
+            self._resolver.visit_now([trace] if trace in self._resolver.inbox.runs else [])
             found = self._totals.calls(trace)
             calls = [call for call in found or () if tenant in (None, call.dimension("tenant"))]
             context |= trace_context(calls, ids.get("span_id"), seen=found is not None and tenant is None)
@@ -73,10 +71,10 @@ class BudgetApi:
                 spent, prefix = self._totals.spent(name, unit, value, tenant), f"{name}_{unit}" if unit else name
                 context |= {f"{prefix}_seen": spent.calls > 0, **spent.context(prefix)}
                 scopes[name, unit] = value, spent
-        if values and (fleet := self._service.fleet_totals):
+        if values and (fleet := self._fleet):
             context["fleet_age_seconds"] = fleet.age(values.keys() - {SESSION})
 
-        for budget in self._service.config.budgets.limits:
+        for budget in self._config.current.budgets.limits:
             if (budget.per, budget.period) in scopes:
                 value, spent = scopes[budget.per, budget.period]
                 # The keys are there even if it does not hold for this value, since Cedar skips a policy that reads a missing one.

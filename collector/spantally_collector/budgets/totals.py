@@ -2,21 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import Protocol
 
+from spantally.accounting.inbox import Inbox
 from spantally.cache import Memo
 from spantally.model.budget_context import Spent
 from spantally.model.call import Call
 from spantally.prices import to_nanos
 from spantally_collector.config.budgets import Budget
+from spantally_collector.config.live import LiveConfig, Swap
 from spantally_collector.config.model import Config
 from spantally_collector.config.section import zone_named
+from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.query.periods import around
 from spantally_collector.store.budget_totals import ALL_TIME
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.store.ledger import Ledger
 
 
 def limit_of(budget: Budget) -> int:
@@ -32,26 +33,44 @@ def holds_for(budget: Budget, value: str) -> bool:
     return not budget.values or value in budget.values
 
 
+class Resolver(Protocol):
+    """What resolves records into the ledger."""
+
+    ledger: Ledger
+    inbox: Inbox
+
+    def hurry(self, seconds: float) -> None: ...
+
+    def visit_now(self, keys: Iterable[bytes]) -> None: ...
+
+    async def catch_up(self, keys: Iterable[bytes]) -> None: ...
+
+
 class RunningTotals:
-    def __init__(self, service: "Service") -> None:
-        self._service = service
-        self._ledger = service.pipeline.ledger
+    def __init__(self, config: LiveConfig, pipeline: Resolver, fleet: FleetTotals | None) -> None:
+        self._config, self._pipeline, self._fleet = config, pipeline, fleet
+        self._ledger = pipeline.ledger
         self.spend = self._ledger.spend
         self._wanted: set[str] = set()
         self._caught_up_to = Memo[tuple[str, str], float](lambda _: 0)
         self.on_caught_up: Callable[[], None] = lambda: None
-        self._follow(service.config)
-        service.on_reload.append(self._follow)
+        self._prepare_config(config.current)()
+        config.subscribe(self._prepare_config)
 
-    def _follow(self, config: Config) -> None:
-        self.zone = zone_named(config.budgets.timezone)
-        self._wanted |= {*config.budgets.track, *(budget.per for budget in config.budgets.limits if budget.per != "run")}
-        self._is_behind = True
+    def _prepare_config(self, config: Config) -> Swap:
+        zone = zone_named(config.budgets.timezone)
+
+        def swap() -> None:
+            self.zone = zone
+            self._wanted |= {*config.budgets.track, *(budget.per for budget in config.budgets.limits if budget.per != "run")}
+            self._is_behind = True
+
+        return swap
 
     async def catch_up(self) -> None:
         while self._is_behind:
-            with self._service.database.transaction():
-                self.spend.track(self._wanted, self._service.config.budgets.timezone, time.time_ns())
+            with self._ledger.database.transaction():
+                self.spend.track(self._wanted, self._config.current.budgets.timezone, time.time_ns())
                 if not (is_behind := self.spend.catch_up(self._ledger.after)):
                     self.on_caught_up()
             self._is_behind = is_behind
@@ -64,7 +83,7 @@ class RunningTotals:
             self._is_behind = True
         if self._is_behind and not (all(map(self.spend.is_ready, dimensions)) and self.spend.state()["zone"] == str(self.zone)):
             await self.catch_up()
-        pipeline = self._service.pipeline
+        pipeline = self._pipeline
         for name, value in dimensions.items():
             latest = pipeline.inbox.latest
             await pipeline.catch_up(pipeline.inbox.bearing_on(name, value, self._caught_up_to[name, value]))
@@ -77,7 +96,7 @@ class RunningTotals:
         """In a fleet, the larger of this instance's figure and the snapshot's, since either may be the fresher."""
         period = self.period(unit)
         spent = self.spend.spent(dimension, period, value, tenant)
-        if fleet := self._service.fleet_totals:
+        if fleet := self._fleet:
             spent.raise_to(fleet.spent(dimension, period, value, tenant))
         return spent
 

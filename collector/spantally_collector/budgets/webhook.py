@@ -1,19 +1,20 @@
 """Posts each alert to the webhook, oldest first, until it is taken."""
 
 import os
-from typing import TYPE_CHECKING, Final
+import time
+from typing import Final
 
 import aiohttp
 
-from spantally.problems import Cause
+from spantally.problems import Cause, Problems
 from spantally_collector.config.budgets import Budgets
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.errors import UserError
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.store.database import Database
+from spantally_collector.store.unsent_alerts import mark_sent, oldest_unsent
 
 TIMEOUT_SECONDS: Final = 10
-LONGEST_DELAY: Final = 300
+MAX_DELAY: Final = 300
 # The message itself is at fault, so another try would only block those behind it.
 HOPELESS: Final = (400, 413, 422)
 
@@ -32,23 +33,18 @@ def webhook_url(budgets: Budgets) -> str | None:
 
 
 class Webhook:
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    def __init__(self, config: LiveConfig, database: Database, problems: Problems) -> None:
+        self._database, self._problems = database, problems
+        self._url = config.derive(lambda config: webhook_url(config.budgets))
         self._delay, self._next_try = 1.0, 0.0
-        webhook_url(service.config.budgets)
 
     async def send_all(self) -> None:
-        service = self._service
-        url, execute = webhook_url(service.config.budgets), service.database.execute
-        while url and service.clock() >= self._next_try:
-            alert = execute("SELECT digest, message FROM alerts WHERE message IS NOT NULL ORDER BY at LIMIT 1").fetchone()
-            if alert is None:
-                return
-            if await self._post(url, alert[1]):
-                execute("UPDATE alerts SET message = NULL WHERE digest = ?", alert[:1])
+        while (url := self._url.current) and time.monotonic() >= self._next_try and (alert := oldest_unsent(self._database)):
+            if await self._post(url, alert.message):
+                mark_sent(self._database, alert)
                 self._delay = 1
             else:
-                self._next_try, self._delay = service.clock() + self._delay, min(2 * self._delay, LONGEST_DELAY)
+                self._next_try, self._delay = time.monotonic() + self._delay, min(2 * self._delay, MAX_DELAY)
 
     async def _post(self, url: str, message: str) -> bool:
         """Errors are named by their type, since their text may quote the URL."""
@@ -59,8 +55,8 @@ class Webhook:
             ) as reply:
                 status = reply.status
         except (aiohttp.ClientError, TimeoutError) as error:
-            self._service.problems.note(WEBHOOK_FAILED, detail=type(error).__name__)
+            self._problems.note(WEBHOOK_FAILED, detail=type(error).__name__)
             return False
         if status // 100 != 2:
-            self._service.problems.note(WEBHOOK_FAILED, detail=f"HTTP {status}")
+            self._problems.note(WEBHOOK_FAILED, detail=f"HTTP {status}")
         return status // 100 == 2 or status in HOPELESS

@@ -5,7 +5,8 @@ def command(config: ConfigFile = None) -> None:
     """Validate a config, and say how many series it can produce."""
     from spantally.accounting.series_labels import SeriesLabels
     from spantally.problems import Problems
-    from spantally_collector.config.load import check_config, find_config, load_config
+    from spantally_collector.config.load import find_config, load_config
+    from spantally_collector.server.preflight import check_config
     from spantally_collector.web.prometheus import COUNTERS
 
     settings = load_config(config)

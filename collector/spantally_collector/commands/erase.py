@@ -12,7 +12,7 @@ def command(
     from spantally_collector.config.load import load_config
     from spantally_collector.errors import UserError
     from spantally_collector.maintenance.erase import erase, identities_of
-    from spantally_collector.query.source import open_source
+    from spantally_collector.reports import open_source
     from spantally_collector.store.database import FILE_NAME, Database
     from spantally_collector.store.tombstones import ERASED, digest_of
 

@@ -17,7 +17,7 @@ def command(
     """Draw one run as a tree, with the reasons for every number."""
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
-    from spantally_collector.query.source import open_source
+    from spantally_collector.reports import open_source
     from spantally_collector.reports.explain import explain, find_run
     from spantally_collector.reports.formats import printable
 

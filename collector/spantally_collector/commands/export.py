@@ -35,7 +35,7 @@ def command(
     from spantally_collector.config.section import zone_named
     from spantally_collector.errors import UserError
     from spantally_collector.query import periods, source
-    from spantally_collector.reports import export, focus, formats
+    from spantally_collector.reports import export, focus, formats, open_source
 
     settings = load_config(config)
     period, filters = periods.period_of(month, since, until, zone_named(tz)), source.parse_filters(where or [], settings)
@@ -46,7 +46,7 @@ def command(
         if name not in ("user", "session", "run_id", "provider", "model", "outcome", "account")
     ]
     with ExitStack() as stack:
-        ledger = stack.enter_context(source.open_source(settings, local))
+        ledger = stack.enter_context(open_source(settings, local))
         try:
             out = stack.enter_context(output.open("w", encoding="utf-8", newline="")) if output else sys.stdout
         except OSError as error:

@@ -43,7 +43,7 @@ def command(
     from spantally_collector.bills.reconciliation import AGREES, reconcile
     from spantally_collector.config.load import load_config
     from spantally_collector.query import periods, source
-    from spantally_collector.reports import formats
+    from spantally_collector.reports import formats, open_source
 
     def amount(nanos: int | None) -> str | None:
         return None if nanos is None else formats.Amount(f"{from_nanos(nanos):f}")
@@ -51,7 +51,7 @@ def command(
     settings = load_config(config)
     spelling = Spelling(decimal and ".,"[decimal is Mark.comma], None if dates is None else dates is Order.day_first)
     bills, period = [Bill(path, spelling) for path in dict.fromkeys(files)], periods.period_of(month, since, until, UTC)
-    with source.open_source(settings, local) as ledger:
+    with open_source(settings, local) as ledger:
         pricer = settings.rules(Problems()).pricer
         result = reconcile(ledger, bills, source.parse_filters(where or [], settings), period, pricer, tolerance / 100)
     rows: list[dict[str, Any]] = []

@@ -28,13 +28,13 @@ def command(
     from spantally_collector.config.load import load_config
     from spantally_collector.config.section import zone_named
     from spantally_collector.query import periods, source
-    from spantally_collector.reports import comparison, formats, totals
+    from spantally_collector.reports import comparison, formats, open_source, totals
 
     settings, zone = load_config(config), zone_named(tz)
     period = periods.period_of(month, since, until, zone)
     dimensions, filters = totals.parse_by(by or [], settings), source.parse_filters(where or [], settings)
     query = totals.Query(dimensions, filters, period, zone, currency and currency.upper())
-    with source.open_source(settings, local) as ledger:
+    with open_source(settings, local) as ledger:
         if compare:
             earlier = periods.earlier_period(compare, period, zone)
             rows = comparison.compare(ledger, query, earlier, Pricer(settings.prices, Problems()), top)

@@ -11,7 +11,7 @@ from spantally_collector.config.section import Duration, Section
 Right = Literal["send", "scrape", "read"]
 
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[0-9A-Fa-f:.]+(?:%\w+)?)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
-_LARGEST_REQUEST = 1 << 30
+_MAX_REQUEST_BYTES = 1 << 30
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -76,7 +76,7 @@ class Auth(Section):
 
 
 class Limits(Section):
-    request_bytes: Annotated[ByteSize, Field(gt=0, le=_LARGEST_REQUEST)] = ByteSize(64 << 20)
+    request_bytes: Annotated[ByteSize, Field(gt=0, le=_MAX_REQUEST_BYTES)] = ByteSize(64 << 20)
     in_flight_bytes: ByteSize = ByteSize(128 << 20)
     request_timeout: Annotated[Duration, Field(gt=0)] = 30
     idle_timeout: Annotated[Duration, Field(gt=0)] = 120

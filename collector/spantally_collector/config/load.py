@@ -16,8 +16,8 @@ from spantally_collector.errors import UserError
 from spantally_collector.files import read_text
 
 DEFAULT_FILE = Path("spantally.yaml")
-LARGEST_BYTES = 16 << 20
-MOST_NODES = 1_000_000
+MAX_BYTES = 16 << 20
+MAX_NODES = 1_000_000
 MISSING = "this key is needed"
 
 
@@ -29,7 +29,7 @@ def find_config(given: Path | None) -> Path | None:
 
 def load_config(given: Path | None) -> Config:
     path = find_config(given)
-    return parse_config(read_text(path, LARGEST_BYTES), path) if path else Config()
+    return parse_config(read_text(path, MAX_BYTES), path) if path else Config()
 
 
 def parse_config(text: str, path: Path) -> Config:
@@ -55,22 +55,6 @@ def parse_config(text: str, path: Path) -> Config:
     return config
 
 
-def check_config(config: Config) -> None:
-    """Tries what only the service would: the secrets in the environment, and the certificates."""
-    from spantally_collector.budgets.webhook import webhook_url
-    from spantally_collector.forwarder.http_client import client_context, headers_of
-    from spantally_collector.net.auth import Gate
-    from spantally_collector.net.listeners import tls_context
-
-    Gate(config.auth, on_loopback=True)
-    for destination in filter(None, (config.forward, config.push_metrics)):
-        headers_of(destination)
-        client_context(destination)
-    webhook_url(config.budgets)
-    if config.tls:
-        tls_context(config.tls, "h2")
-
-
 class _Reader:
     """Scalars stay text for the config's own types to read, so that a tenant named `no` or `007` is not changed."""
 
@@ -82,9 +66,9 @@ class _Reader:
 
     def read(self, node: yaml.Node, place: Place) -> Any:
         self._nodes += 1
-        if self._nodes > MOST_NODES:
+        if self._nodes > MAX_NODES:
             raise UserError(
-                f"{self._path}: the config has more than {MOST_NODES:,} values, counting those that its aliases repeat."
+                f"{self._path}: the config has more than {MAX_NODES:,} values, counting those that its aliases repeat."
             )
         self._lines.setdefault(place, node.start_mark.line + 1)
         if isinstance(node, yaml.SequenceNode):

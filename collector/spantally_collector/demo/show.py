@@ -13,7 +13,7 @@ from spantally_collector.config.access import Listen, split_address
 from spantally_collector.config.load import load_config
 from spantally_collector.config.model import Config
 from spantally_collector.demo.workload import AGENTS, SECOND, TENANTS, Workload
-from spantally_collector.query.source import open_source
+from spantally_collector.reports import open_source
 from spantally_collector.reports.formats import money, table
 from spantally_collector.reports.totals import Query, build_report
 from spantally_collector.server.main import stop_signal
@@ -102,6 +102,6 @@ async def show(folder: Path, listen: Listen, keeps_serving: bool) -> None:
             async def add_run() -> None:
                 workload.run(time.time_ns() - 60 * SECOND)
 
-            async with service.every(LIVE_RUN_SECONDS, add_run):
+            async with service.tasks.every(LIVE_RUN_SECONDS, add_run):
                 await stop.wait()
         await asyncio.to_thread(workload.close)

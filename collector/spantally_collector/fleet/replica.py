@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Final
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
-from spantally.problems import Cause
+from spantally.problems import Cause, Problems
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.store.database import Database
+from spantally_collector.tasks import Tasks
 
 if TYPE_CHECKING:
     from spantally_collector.fleet.replicator import Copier
-    from spantally_collector.server.service import Service
 
 COPY_SECONDS: Final = 1
 DRAIN_SECONDS: Final = 10
@@ -45,31 +46,40 @@ def _record_changes(database: Database, is_wanted: bool) -> None:
 
 
 class Replica:
-    def __init__(self, service: "Service", copier: "Copier", thread: ThreadPoolExecutor) -> None:
-        self._service, self._copier, self._thread = service, copier, thread
+    def __init__(
+        self,
+        config: LiveConfig,
+        database: Database,
+        problems: Problems,
+        copier: "Copier",
+        thread: ThreadPoolExecutor,
+        totals: FleetTotals,
+    ) -> None:
+        self._config, self._database, self._problems, self._copier, self._thread = config, database, problems, copier, thread
+        self.totals = totals
         self._failure = ""
-        service.status["replica"] = lambda: {"backlog": self._backlog(), "failure": self._failure}
-        service.registry.register(self)
+
+    def status(self) -> dict[str, object]:
+        return {"backlog": self._backlog(), "failure": self._failure}
 
     def _backlog(self) -> int:
         query = "SELECT coalesce((SELECT max(id) FROM changes) - (SELECT min(id) FROM changes) + 1, 0)"
-        return int(self._service.database.execute(query).fetchone()[0])
+        return int(self._database.execute(query).fetchone()[0])
 
     async def copy(self) -> None:
-        service = self._service
         try:
-            while last := await asyncio.wrap_future(self._thread.submit(self._copier.step, service.config)):
-                service.database.execute("DELETE FROM changes WHERE id <= ?", (last,))
+            while last := await asyncio.wrap_future(self._thread.submit(self._copier.step, self._config.current)):
+                self._database.execute("DELETE FROM changes WHERE id <= ?", (last,))
             self._failure = ""
         except ConnectionError as error:
             self._failure = str(error)
-            service.problems.note(REPLICA_BEHIND, detail=self._failure)
+            self._problems.note(REPLICA_BEHIND, detail=self._failure)
 
     async def drain(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):
                 await self.copy()
-                while self._service.config.ledger.ephemeral and self._backlog():
+                while self._config.current.ledger.ephemeral and self._backlog():
                     await asyncio.sleep(COPY_SECONDS)
                     await self.copy()
 
@@ -80,24 +90,23 @@ class Replica:
 
 
 @asynccontextmanager
-async def running(service: "Service") -> AsyncIterator[None]:
-    config, postgres = service.config, service.config.ledger.postgres
-    _record_changes(service.database, is_wanted=postgres is not None)
+async def replicating(config: LiveConfig, database: Database, problems: Problems, tasks: Tasks) -> AsyncIterator[Replica | None]:
+    postgres = config.current.ledger.postgres
+    _record_changes(database, is_wanted=postgres is not None)
     if postgres is None:
-        service.status["replica"] = dict
-        yield
+        yield None
         return
     from spantally_collector.fleet.connection import settings_of
     from spantally_collector.fleet.replicator import Copier
 
     settings_of(postgres)
-    totals = service.fleet_totals = FleetTotals()
+    totals = FleetTotals()
     with ThreadPoolExecutor(1, "replica") as thread:
-        copier = thread.submit(Copier, config, postgres, service.database.get("instance"), totals).result()
-        replica = Replica(service, copier, thread)
+        copier = thread.submit(Copier, config.current, postgres, database.get("instance"), totals).result()
+        replica = Replica(config, database, problems, copier, thread, totals)
         try:
-            async with service.every(COPY_SECONDS, replica.copy):
-                yield
-            await service.surviving(replica.drain)
+            async with tasks.every(COPY_SECONDS, replica.copy):
+                yield replica
+            await tasks.run_guarded(replica.drain)
         finally:
             thread.submit(copier.close)

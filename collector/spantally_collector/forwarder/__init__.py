@@ -1,18 +1,19 @@
 """Passes on what the service receives, redacted and corrected, and pushes its counters."""
 
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from spantally_collector.config.forward import Destination
-from spantally_collector.forwarder.delay_queue import Holding
+from spantally.accounting.counters import LiveCounters
+from spantally.problems import Problems
+from spantally_collector.config.forward import Destination, Forward, Push
+from spantally_collector.config.live import LiveConfig
+from spantally_collector.forwarder.delay_queue import DelayQueue
 from spantally_collector.forwarder.http_client import Send, over_http
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.forwarder.push_metrics import Pusher
-from spantally_collector.forwarder.retry import delivering
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.forwarder.retry import Sender, delivering
+from spantally_collector.store.database import Database
+from spantally_collector.tasks import Tasks
 
 RELEASE_SECONDS = 0.25
 FORGET_SECONDS = 30
@@ -27,20 +28,21 @@ def connect(destination: Destination) -> AbstractAsyncContextManager[Send]:
 
 
 @asynccontextmanager
-async def running(service: "Service") -> AsyncIterator[None]:
-    config = service.config
-    async with AsyncExitStack() as stack:
-        if config.forward:
-            outbox = Outbox(service, config.forward.outbox_bytes)
-            holding = Holding(service, config.forward, outbox)
-            await stack.enter_async_context(delivering(service, await stack.enter_async_context(connect(config.forward)), outbox))
-            stack.push_async_callback(service.surviving, holding.release_before_stop)
-            await stack.enter_async_context(service.every(RELEASE_SECONDS, holding.release))
-            await stack.enter_async_context(service.every(FORGET_SECONDS, holding.forget))
-        else:
-            service.status["forward"] = dict
-        if config.push_metrics:
-            pusher = Pusher(service, await stack.enter_async_context(connect(config.push_metrics)))
-            stack.push_async_callback(service.surviving, pusher.push)
-            await stack.enter_async_context(service.every(config.push_metrics.interval, pusher.push))
-        yield
+async def forwarding(
+    config: LiveConfig, forward: Forward, queue: DelayQueue, outbox: Outbox, problems: Problems, tasks: Tasks
+) -> AsyncIterator[None]:
+    async with connect(forward) as send, delivering(Sender(send, outbox, problems), outbox, config, tasks):
+        async with tasks.every(RELEASE_SECONDS, queue.release), tasks.every(FORGET_SECONDS, queue.forget):
+            yield
+        await tasks.run_guarded(queue.release_before_stop)
+
+
+@asynccontextmanager
+async def pushing(
+    push: Push, counters: Callable[[], LiveCounters], database: Database, problems: Problems, tasks: Tasks
+) -> AsyncIterator[None]:
+    async with connect(push) as send:
+        pusher = Pusher(send, counters, database, problems)
+        async with tasks.every(push.interval, pusher.push):
+            yield
+        await tasks.run_guarded(pusher.push)

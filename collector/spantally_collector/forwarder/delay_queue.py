@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from typing import TYPE_CHECKING, Final
+from collections.abc import Iterable
+from typing import Final, Protocol
 
 from google.protobuf.message import DecodeError
 
+from spantally.accounting.inbox import Inbox
 from spantally.annotations.corrector import Corrector
 from spantally.annotations.summaries import provisional_id, provisional_request
 from spantally.extract import Reader
@@ -16,14 +18,14 @@ from spantally.problems import Cause, Problems
 from spantally.redaction.requests import Redactor
 from spantally.redaction.texts import Masker
 from spantally_collector.config.forward import Forward
+from spantally_collector.config.live import LiveConfig, Swap
 from spantally_collector.config.model import Config
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.forwarder.sent_state import Notebook
-from spantally_collector.server.pipeline import Also
-from spantally_collector.store.tombstones import blot_out
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.store.database import Write
+from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.tombstones import Erasures, blot_out
+from spantally_collector.tasks import Clock
 
 # Corrections make it larger, and gRPC servers take 4 MiB unless told otherwise.
 BATCH_BYTES: Final = 1 << 20
@@ -42,24 +44,40 @@ NOT_FORWARDED: Final = Cause(
 )
 
 
-class Holding:
-    def __init__(self, service: "Service", forward: Forward, outbox: Outbox) -> None:
-        self._service, self._forward, self._outbox = service, forward, outbox
-        self._database, self._pipeline = service.database, service.pipeline
-        self._notebook = Notebook(service.pipeline.ledger)
-        self._started = service.clock()
-        self._follow(service.config)
-        service.on_reload.append(self._follow)
-        service.pipeline.ledger.listeners.append(self._note_visit)
-        service.hold = self._hold
+class Resolver(Protocol):
+    """What resolves records into the ledger."""
 
-    def _follow(self, config: Config) -> None:
+    ledger: Ledger
+    inbox: Inbox
+    erasures: Erasures
+
+    def visit_now(self, keys: Iterable[bytes]) -> None: ...
+
+
+class DelayQueue:
+    def __init__(
+        self, config: LiveConfig, forward: Forward, pipeline: Resolver, outbox: Outbox, problems: Problems, clock: Clock
+    ) -> None:
+        self._config, self._forward, self._outbox, self._problems, self._clock = config, forward, outbox, problems, clock
+        self._database, self._pipeline = pipeline.ledger.database, pipeline
+        self._notebook = Notebook(pipeline.ledger)
+        self._started = clock()
+        self._prepare_config(config.current)()
+        config.subscribe(self._prepare_config)
+        pipeline.ledger.listeners.append(self._note_visit)
+
+    def _prepare_config(self, config: Config) -> Swap:
         reader, settings = Reader(config.reading, Problems(), decode_protobuf.decode_value), config.redaction
         masker = Masker(settings.patterns, reader.identity_keys, reader.credential_keys)
-        self._redactor = Redactor(masker, drop_content=settings.drop_content) if settings.enabled else None
-        self._corrector = Corrector(reader.is_usage_key, self._forward.keep_share, self._forward.agenta)
+        redactor = Redactor(masker, drop_content=settings.drop_content) if settings.enabled else None
+        corrector = Corrector(reader.is_usage_key, self._forward.keep_share, self._forward.agenta)
 
-    def _hold(self, signal: str, body: bytes, arrived: float) -> Also:
+        def swap() -> None:
+            self._redactor, self._corrector = redactor, corrector
+
+        return swap
+
+    def hold(self, signal: str, body: bytes, arrived: float) -> Write:
         redacted = self._redactor.redact(signal, body) if self._redactor else body
         return lambda: self._store(signal, blot_out(redacted, self._pipeline.erasures.found), arrived)
 
@@ -69,7 +87,7 @@ class Holding:
 
     def _note_visit(self, changes: list[Change]) -> None:
         """A closed run whose root cannot carry its summary gets a provisional one."""
-        notebook, now = self._notebook, self._service.clock()
+        notebook, now = self._notebook, self._clock()
         for change in changes:
             notebook.keep(change.run)
         closed = [
@@ -82,9 +100,7 @@ class Holding:
             sent, calls = known.get(run.key), notebook.calls(run.key)
             if sent and sent.summarised is not None:
                 if len(calls) > sent.summarised:
-                    self._service.problems.note(
-                        LATE_CALLS, detail=run.calls[0].dimension("service"), count=len(calls) - sent.summarised
-                    )
+                    self._problems.note(LATE_CALLS, detail=run.calls[0].dimension("service"), count=len(calls) - sent.summarised)
                     sent.summarised = len(calls)
                     notebook.update(run.key, sent)
             elif (
@@ -95,13 +111,13 @@ class Holding:
                 self._store("traces", provisional_request(run, calls, self._forward.agenta), now)
 
     async def release(self) -> None:
-        now, grace = self._service.clock(), self._service.config.runs.grace
+        now, grace = self._clock(), self._config.current.runs.grace
         if now - grace >= self._started:  # the waits start afresh after a restart
             await self._release(max(min(now - grace, self._pipeline.inbox.oldest() or now), now - PATIENCE * grace))
 
     async def release_before_stop(self) -> None:
-        if self._service.config.ledger.ephemeral:
-            await self._release(self._service.clock())
+        if self._config.current.ledger.ephemeral:
+            await self._release(self._clock())
 
     async def _release(self, before: float) -> None:
         while batch := self._next_batch(before):
@@ -124,7 +140,7 @@ class Holding:
         return self._database.execute(query, batch[-1:]).fetchall() if batch else []
 
     def _pass_on(self, bodies: dict[str, bytes], last: int, before: float) -> None:
-        traces, now = bodies.pop("traces", b""), self._service.clock()
+        traces, now = bodies.pop("traces", b""), self._clock()
         shapes = decode_protobuf.Traces(traces)
         ids = {span.trace_id for resource in shapes.resource_spans for scope in resource.scope_spans for span in scope.spans}
         keys = [key for key in ids if len(key) == 16 and self._corrector.keeps(key)]
@@ -140,7 +156,7 @@ class Holding:
                     *((signal, count_records(body), body) for signal, body in bodies.items()),
                 ]
             except (DecodeError, ValueError, IndexError) as error:
-                self._service.problems.note(NOT_FORWARDED, detail=type(error).__name__)
+                self._problems.note(NOT_FORWARDED, detail=type(error).__name__)
                 return
             self._notebook.save(notes, now)
             self._store("traces", corrected.deferred, now)
@@ -152,5 +168,5 @@ class Holding:
         return self._pipeline.inbox.is_behind(key, before) or any(run.due and run.due <= now for run in self._notebook.parts(key))
 
     async def forget(self) -> None:
-        while self._notebook.forget(self._service.clock() - self._service.config.runs.remember):
+        while self._notebook.forget(self._clock() - self._config.current.runs.remember):
             await asyncio.sleep(0)

@@ -15,7 +15,7 @@ from spantally_collector.compression import unpack
 from spantally_collector.config.forward import Destination
 from spantally_collector.errors import UserError
 
-LARGEST_REPLY = 4 << 20
+MAX_REPLY_BYTES = 4 << 20
 RETRYABLE_STATUSES = (429, 502, 503, 504)
 
 # Takes a signal and a request in gzip, and returns how many records the backend rejected.
@@ -85,7 +85,7 @@ async def over_http(destination: Destination) -> AsyncIterator[Send]:
             try:
                 # A redirect could take the credentials elsewhere.
                 async with session.post(url, data=aiohttp.BytesPayload(body), headers=headers, allow_redirects=False) as reply:
-                    content = await reply.content.read(LARGEST_REPLY)
+                    content = await reply.content.read(MAX_REPLY_BYTES)
             except (aiohttp.ClientError, TimeoutError) as error:
                 raise TryAgain(f"no answer ({type(error).__name__})") from None
             if reply.status in RETRYABLE_STATUSES:

@@ -3,19 +3,18 @@
 import asyncio
 import secrets
 import time
-from typing import TYPE_CHECKING, Final
+from collections.abc import Callable
+from typing import Final
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_CUMULATIVE, MetricsData
 
-from spantally.accounting.counters import Series
-from spantally.problems import Cause
+from spantally.accounting.counters import LiveCounters, Series
+from spantally.problems import Cause, Problems
 from spantally_collector.compression import pack
 from spantally_collector.forwarder.http_client import Refused, Send, TryAgain
+from spantally_collector.store.database import Database
 from spantally_collector.web.prometheus import COUNTERS, counter_values, shown_amounts
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
 
 SERIES_PER_REQUEST: Final = 500
 
@@ -31,21 +30,21 @@ def _pairs(labels: dict[str, str]) -> list[KeyValue]:
 
 
 class Pusher:
-    def __init__(self, service: "Service", send: Send) -> None:
-        self._service, self._send = service, send
+    def __init__(self, send: Send, counters: Callable[[], LiveCounters], database: Database, problems: Problems) -> None:
+        self._send, self._counters, self._problems = send, counters, problems
         # Kept with the counters, so that a restart is no reset and two instances are two streams.
-        if service.database.get("push") is None:
-            service.database.put("push", [time.time_ns(), secrets.token_hex(8)])
-        self._start, self._instance = service.database.get("push")
+        if database.get("push") is None:
+            database.put("push", [time.time_ns(), secrets.token_hex(8)])
+        self._start, self._instance = database.get("push")
 
     async def push(self) -> None:
-        series = list(self._service.pipeline.counters.series.values())
+        series = list(self._counters().series.values())
         try:
             for start in range(0, len(series), SERIES_PER_REQUEST):
                 await self._send("metrics", pack(self._request(series[start : start + SERIES_PER_REQUEST])))
                 await asyncio.sleep(0)
         except (TryAgain, Refused) as error:
-            self._service.problems.note(PUSH_FAILED, detail=str(error))
+            self._problems.note(PUSH_FAILED, detail=str(error))
 
     def _request(self, series: list[Series]) -> bytes:
         request, now = MetricsData(), max(time.time_ns(), self._start)

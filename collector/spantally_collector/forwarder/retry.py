@@ -4,25 +4,24 @@ import asyncio
 import random
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from spantally.otlp.envelopes import count_records, halves
 from spantally.problems import Cause, Problems
 from spantally_collector.compression import pack, unpack
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.forwarder.http_client import Refused, RefusedContent, Send, TryAgain
 from spantally_collector.forwarder.outbox import Outbox
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.tasks import Tasks
 
 FIRST_DELAY: Final = 0.5
-LONGEST_DELAY: Final = 30
-LONGEST_ASKED_DELAY: Final = 600
+MAX_DELAY: Final = 30
+MAX_ASKED_DELAY: Final = 600
 # Within the 30 seconds that Kubernetes allows by default.
 DRAIN_SECONDS: Final = 15
 FINISH_SECONDS: Final = 1
 # Of one request, so that one bad record does not cost the others, and a backend that refuses all is not flooded.
-MOST_HALVINGS: Final = 64
+MAX_HALVINGS: Final = 64
 
 BACKEND_REFUSED: Final = Cause(
     "forward_refused",
@@ -36,7 +35,7 @@ BACKEND_AWAY: Final = Cause(
 )
 
 
-class Courier:
+class Sender:
     def __init__(self, send: Send, outbox: Outbox, problems: Problems) -> None:
         self._send, self._outbox, self._problems = send, outbox, problems
         self._halvings = 0
@@ -44,24 +43,24 @@ class Courier:
     async def empty(self) -> None:
         """Each try reads the outbox afresh, since its cap or an erasure may have changed it."""
         outbox, delay = self._outbox, FIRST_DELAY
-        while parcel := outbox.first():
+        while request := outbox.table.first():
             self._halvings = 0
             try:
-                await self._deliver(parcel.signal, parcel.records, parcel.body)
+                await self._deliver(request.signal, request.records, request.body)
             except TryAgain as error:
                 outbox.failure = str(error)
                 self._problems.note(BACKEND_AWAY, detail=str(error))
-                await asyncio.sleep(min(max(error.after or 0, delay * random.uniform(0.7, 1.3)), LONGEST_ASKED_DELAY))
-                delay = min(delay * 1.5, LONGEST_DELAY)
+                await asyncio.sleep(min(max(error.after or 0, delay * random.uniform(0.7, 1.3)), MAX_ASKED_DELAY))
+                delay = min(delay * 1.5, MAX_DELAY)
             else:
                 outbox.failure, delay = "", FIRST_DELAY
-                outbox.remove(parcel)
+                outbox.table.remove(request)
 
     async def _deliver(self, signal: str, records: int, packed: bytes) -> None:
         try:
             rejected, reason = min(records, await self._send(signal, packed)), "partial success"
         except Refused as error:
-            if isinstance(error, RefusedContent) and self._halvings < MOST_HALVINGS and (parts := halves(unpack(packed))):
+            if isinstance(error, RefusedContent) and self._halvings < MAX_HALVINGS and (parts := halves(unpack(packed))):
                 self._halvings += 1
                 for part in parts:
                     await self._deliver(signal, count_records(part), pack(part))
@@ -73,17 +72,16 @@ class Courier:
 
 
 @asynccontextmanager
-async def delivering(service: "Service", send: Send, outbox: Outbox) -> AsyncIterator[None]:
-    courier = Courier(send, outbox, service.problems)
+async def delivering(sender: Sender, outbox: Outbox, config: LiveConfig, tasks: Tasks) -> AsyncIterator[None]:
     is_stopping = False
 
     async def work() -> None:
         while True:
             outbox.has_news.clear()
-            await service.surviving(courier.empty)
+            await tasks.run_guarded(sender.empty)
             if is_stopping:
                 return
-            await (asyncio.sleep(1) if outbox.records else outbox.has_news.wait())
+            await (asyncio.sleep(1) if outbox.table.records else outbox.has_news.wait())
 
     task = asyncio.create_task(work())
     try:
@@ -92,4 +90,4 @@ async def delivering(service: "Service", send: Send, outbox: Outbox) -> AsyncIte
         is_stopping = True
         outbox.has_news.set()
         with suppress(TimeoutError):
-            await asyncio.wait_for(task, DRAIN_SECONDS if service.config.ledger.ephemeral else FINISH_SECONDS)
+            await asyncio.wait_for(task, DRAIN_SECONDS if config.current.ledger.ephemeral else FINISH_SECONDS)

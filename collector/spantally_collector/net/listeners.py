@@ -8,19 +8,16 @@ import socket
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp.http import HttpProcessingError
 
-from spantally.problems import Cause
-from spantally_collector.config.access import Tls, join_address, split_address
-from spantally_collector.config.model import Config
+from spantally.problems import Cause, Problems
+from spantally_collector.config.access import Limits, Tls, join_address, split_address
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.errors import UserError
 from spantally_collector.net.auth import Gate, is_loopback
 from spantally_collector.net.status_codes import MALFORMED
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
 
 SHUTDOWN_SECONDS = 5
 
@@ -68,31 +65,31 @@ class _TurnedAway(asyncio.Protocol):
 
 
 class Port:
-    """One of the addresses under `listen`, bound. Its `gate` is replaced when the config reloads."""
+    """One of the addresses under `listen`, bound."""
 
-    def __init__(self, service: "Service", name: str) -> None:
+    def __init__(self, name: str, config: LiveConfig, problems: Problems) -> None:
         self.name = name
-        self._service = service
-        self.socket = _bind(name, getattr(service.config.listen, name))
+        self._config, self._problems = config, problems
+        self.tls = config.current.tls
+        self.socket = _bind(name, getattr(config.current.listen, name))
         host, number, *_ = self.socket.getsockname()
-        self._on_loopback = is_loopback(host)
-        self._follow(service.config)
-        service.on_reload.append(self._follow)
-        service.addresses[name] = join_address(host, number)
+        self.address = join_address(host, number)
+        self.gate = config.derive(lambda config: Gate(config.auth, on_loopback=is_loopback(host)))
 
-    def _follow(self, config: Config) -> None:
-        self.gate = Gate(config.auth, on_loopback=self._on_loopback)
+    @property
+    def limits(self) -> Limits:
+        return self._config.current.limits
 
     def aiohttp_options(self) -> dict[str, Any]:
         logger = logging.getLogger(f"spantally.{self.name}")
         logger.filters = [self._is_worth_logging]
-        idle_timeout = self._service.config.limits.idle_timeout
+        idle_timeout = self.limits.idle_timeout
         return {"logger": logger, "access_log": None, "keepalive_timeout": idle_timeout, "auto_decompress": False}
 
     def _is_worth_logging(self, record: logging.LogRecord) -> bool:
         """aiohttp logs each request that it cannot parse, quoting the bad line, which may hold a token."""
         if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
-            self._service.problems.note(MALFORMED.cause, detail=f"What came to listen.{self.name} was not valid HTTP/1.1.")
+            self._problems.note(MALFORMED.cause, detail=f"What came to listen.{self.name} was not valid HTTP/1.1.")
             return False
         return True
 
@@ -100,12 +97,12 @@ class Port:
     async def accepting(
         self, connect: Callable[[], asyncio.Protocol], count_connections: Callable[[], int], protocol: str = "http/1.1"
     ) -> AsyncIterator[None]:
-        service, tls = self._service, self._service.config.tls
+        tls = self.tls
 
         def connect_if_room() -> asyncio.Protocol:
-            if count_connections() < service.config.limits.connections:
+            if count_connections() < self.limits.connections:
                 return connect()
-            service.problems.note(TOO_MANY_CONNECTIONS, detail=f"listen.{self.name}")
+            self._problems.note(TOO_MANY_CONNECTIONS, detail=f"listen.{self.name}")
             return _TurnedAway()
 
         with self.socket:
@@ -114,7 +111,7 @@ class Port:
                 sock=self.socket,
                 backlog=1024,
                 ssl=tls_context(tls, protocol) if tls else None,
-                ssl_handshake_timeout=service.config.limits.request_timeout if tls else None,
+                ssl_handshake_timeout=self.limits.request_timeout if tls else None,
             )
             try:
                 yield

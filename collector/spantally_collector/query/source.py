@@ -1,9 +1,6 @@
 """What reports need of a ledger, whether it is this instance's or the fleet's."""
 
-import sys
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Final, NamedTuple, Protocol
 
 from spantally.model.call import Call
@@ -92,23 +89,3 @@ def parse_filters(texts: Sequence[str], config: Config) -> list[Filter]:
         dimension = check_dimension(name.removesuffix("!"), (*config.dimensions, *DERIVED))
         found.setdefault((dimension, not name.endswith("!")), []).append(value.encode(errors="replace").decode())
     return [Filter(name, tuple(values), is_wanted) for (name, is_wanted), values in found.items()]
-
-
-@contextmanager
-def open_source(config: Config, local: bool = False, warns: bool = True) -> Iterator[Source]:
-    """One unchanging view of the ledger: the fleet's, if the config has one."""
-    if config.ledger.postgres and not local:
-        from spantally_collector.fleet.connection import connected
-        from spantally_collector.fleet.queries import FleetSource
-
-        with connected(config.ledger.postgres, read_only=True) as connection:
-            yield FleetSource(connection)
-    else:
-        from spantally_collector.store.database import Database
-        from spantally_collector.store.queries import LocalSource
-
-        with Database(config.data_dir) as database, database.transaction("DEFERRED"):
-            oldest = database.execute("SELECT arrived FROM journal ORDER BY id LIMIT 1").fetchone()
-            if warns and oldest and oldest[0] < time.time() - 3 * config.runs.grace - 1:
-                print("Some stored records are not in the ledger yet. If the service is not running, start it.", file=sys.stderr)
-            yield LocalSource(database)

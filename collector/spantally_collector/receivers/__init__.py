@@ -2,17 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
+from spantally_collector.net.listeners import Port
 from spantally_collector.receivers import grpc, http
 from spantally_collector.receivers.intake import Intake
 
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
-
 
 @asynccontextmanager
-async def running(service: "Service") -> AsyncIterator[None]:
-    intake = Intake(service)
-    async with grpc.serving(service, intake), http.serving(service, intake):
+async def serving(grpc_port: Port, http_port: Port, intake: Intake) -> AsyncIterator[None]:
+    async with grpc.serving(grpc_port, intake), http.serving(http_port, intake):
         yield

@@ -10,7 +10,7 @@ import struct
 from base64 import b64encode
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 from urllib.parse import quote
 
 # Read when h2corn loads. In huge pages its allocator would hold 10 MiB more.
@@ -25,9 +25,6 @@ from spantally_collector.net.status_codes import INCOMPLETE, MALFORMED, NOT_FOUN
 from spantally_collector.receivers import responses
 from spantally_collector.receivers.grpc_tls import decrypted
 from spantally_collector.receivers.intake import Intake
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
 
 SIGNALS: Final = {path: signal for signal, path in GRPC_PATHS.items()}
 CONTENT_TYPES: Final = (b"application/grpc", b"application/grpc+proto")
@@ -66,7 +63,7 @@ class Receiver:
         await send({"type": "http.response.trailers", "headers": trailers})
 
     async def _export(self, path: str, headers: dict[bytes, bytes], receive: Any) -> bytes:
-        tenant = self._port.gate.admit("send", headers.get(b"authorization", b"").decode("latin-1"))
+        tenant = self._port.gate.current.admit("send", headers.get(b"authorization", b"").decode("latin-1"))
         if (signal := SIGNALS.get(path)) is None:
             raise Refusal(NOT_FOUND, "The method must be the Export of OTLP's service for traces, logs or metrics.")
 
@@ -137,10 +134,9 @@ def _without_banner() -> Iterator[None]:
 
 
 @asynccontextmanager
-async def serving(service: "Service", intake: Intake) -> AsyncIterator[None]:
-    port, config = Port(service, "grpc"), service.config
-    async with decrypted(port) if config.tls else nullcontext(port.socket) as listener:
-        server = h2corn.Server(Receiver(port, intake).handle, _settings(config.limits, listener.fileno()))
+async def serving(port: Port, intake: Intake) -> AsyncIterator[None]:
+    async with decrypted(port) if port.tls else nullcontext(port.socket) as listener:
+        server = h2corn.Server(Receiver(port, intake).handle, _settings(port.limits, listener.fileno()))
         with listener, _without_banner():
             running = asyncio.create_task(server.serve())
             await server.wait_started()

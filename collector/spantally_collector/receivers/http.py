@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -19,9 +18,6 @@ from spantally_collector.net.status_codes import (
 )
 from spantally_collector.receivers import responses
 from spantally_collector.receivers.intake import SIGNALS, Intake
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 # None of these can be sent by a web page unless the server agrees to it first, which this one never does.
@@ -40,7 +36,7 @@ class Receiver:
         content_type = headers.get("Content-Type", "").partition(";")[0].strip().lower()
         is_json = content_type == JSON
         try:
-            tenant = self._port.gate.admit_http("send", headers)
+            tenant = self._port.gate.current.admit_http("send", headers)
             # Any prefix will do, since vendors' SDKs add their own, such as /api/public/otel.
             _, version, signal = request.path.rstrip("/").rpartition("/v1/")
             if not version or signal not in SIGNALS:
@@ -87,8 +83,7 @@ def _refuse(refusal: Refusal, as_json: bool) -> web.Response:
 
 
 @asynccontextmanager
-async def serving(service: "Service", intake: Intake) -> AsyncIterator[None]:
-    port = Port(service, "http")
+async def serving(port: Port, intake: Intake) -> AsyncIterator[None]:
     server = web.Server(Receiver(port, intake).handle, **port.aiohttp_options())
     try:
         async with port.accepting(server, lambda: len(server.connections)):

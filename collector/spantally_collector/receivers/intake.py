@@ -5,7 +5,7 @@ import io
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from isal import isal_zlib
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -13,15 +13,17 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 from spantally.extract import Batch
 from spantally.extract.requests import RequestReader
 from spantally.extract.token_metrics import TokenTally
+from spantally.model.record import Record
 from spantally.otlp import MalformedRequest
 from spantally.otlp.transcode import to_protobuf
+from spantally.problems import Problems
 from spantally_collector.compression import DAMAGED, unpacking
+from spantally_collector.config.live import LiveConfig, Swap
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
 from spantally_collector.net.status_codes import FAULT, INCOMPLETE, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.store.database import Database, Write
+from spantally_collector.tasks import Clock
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,10 @@ SIGNALS = ("traces", "logs", "metrics")
 TRANSPORTS = ("grpc", "http")
 # zlib's codes for the two framings.
 COMPRESSIONS = {"gzip": 31, "deflate": 15}
-MOST_EMITTERS = 1000
+MAX_EMITTERS = 1000
+
+# Takes a request's signal, body and time of arrival, and gives what to store with its records, for it to be forwarded.
+Hold = Callable[[str, bytes, float], Write]
 
 
 def decompress(body: bytes, compression: str, limit: int) -> bytes:
@@ -47,33 +52,44 @@ def decompress(body: bytes, compression: str, limit: int) -> bytes:
     return plain
 
 
+class Journal(Protocol):
+    """Where records are stored. Both methods raise Overloaded."""
+
+    def check_room(self) -> None: ...
+
+    def accept(self, records: list[Record], also: Write | None = None) -> Awaitable[None]: ...
+
+
 class Intake:
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    def __init__(
+        self, config: LiveConfig, journal: Journal, hold: Hold | None, database: Database, problems: Problems, clock: Clock
+    ) -> None:
+        self._journal, self._hold, self._problems, self._clock = journal, hold, problems, clock
         self._in_flight = 0
         self._accepted = {transport: dict.fromkeys(SIGNALS, 0) for transport in TRANSPORTS}
         self._refused: Counter[tuple[str, str]] = Counter()
         self._received_bytes = 0
         self._faults: set[type] = set()
-        self._seen_before: Counter[str] = Counter(service.database.get("status:seen"))
-        self._tokens = TokenTally(service.clock(), service.database.get("status:token_metrics"))
-        self._configure(service.config)
-        service.on_reload.append(self._reload)
-        service.status["seen"] = self._seen
-        service.status["token_metrics"] = self._tokens.report
-        service.registry.register(self)
+        self._seen_before: Counter[str] = Counter(database.get("status:seen"))
+        self.tokens = TokenTally(clock(), database.get("status:token_metrics"))
+        self._reader = self._reader_for(config.current)
+        self.limits = config.current.limits
+        config.subscribe(self._prepare_config)
 
-    def _configure(self, config: Config) -> None:
-        self._reader = RequestReader(config.reading, self._service.problems, self._tokens)
-        self.limits = config.limits
+    def _reader_for(self, config: Config) -> RequestReader:
+        return RequestReader(config.reading, self._problems, self.tokens)
 
-    def _reload(self, config: Config) -> None:
-        seen = self._seen()
-        self._configure(config)
-        self._seen_before = Counter(seen)
+    def _prepare_config(self, config: Config) -> Swap:
+        reader, seen = self._reader_for(config), Counter(self.seen())
 
-    def _seen(self) -> dict[str, int]:
-        return dict((self._seen_before + self._reader.seen).most_common(MOST_EMITTERS))
+        def swap() -> None:
+            self._reader, self._seen_before, self.limits = reader, seen, config.limits
+
+        return swap
+
+    def seen(self) -> dict[str, int]:
+        """How many records each emitter has sent."""
+        return dict((self._seen_before + self._reader.seen).most_common(MAX_EMITTERS))
 
     def check_size(self, size: int) -> None:
         if size > self.limits.request_bytes:
@@ -107,21 +123,20 @@ class Intake:
         self, transport: str, signal: str, body: bytes, compression: str | None, is_json: bool, tenant: str | None
     ) -> Batch:
         """Returns once the request is stored, or raises Refusal."""
-        service = self._service
         if compression and body:
             body = decompress(body, compression, self.limits.request_bytes)
         size = len(body)
         self.check_size(size)
         self._reserve(size)
         try:
-            service.pipeline.check_room()
-            now = service.clock()
+            self._journal.check_room()
+            now = self._clock()
             batch = self._reader.read(signal, body, is_json, now, tenant)
-            if service.hold is not None:
-                also = service.hold(signal, to_protobuf(signal, body) if is_json else body, now)
-                await service.pipeline.accept(batch.records, also)
+            if self._hold is not None:
+                also = self._hold(signal, to_protobuf(signal, body) if is_json else body, now)
+                await self._journal.accept(batch.records, also)
             elif batch.records:
-                await service.pipeline.accept(batch.records)
+                await self._journal.accept(batch.records)
         except MalformedRequest as error:
             raise Refusal(MALFORMED, str(error)) from None
         except Overloaded as error:
@@ -140,7 +155,7 @@ class Intake:
     def note(self, transport: str, refusal: Refusal) -> None:
         cause = refusal.reason.cause
         self._refused[transport, cause.name] += 1
-        self._service.problems.note(cause, detail=f"listen.{transport}: {refusal}")
+        self._problems.note(cause, detail=f"listen.{transport}: {refusal}")
 
     def collect(self) -> Iterator[Metric]:
         accepted = CounterMetricFamily("spantally_requests", "Export requests accepted.", labels=["transport", "signal"])

@@ -4,18 +4,19 @@ import asyncio
 import logging
 import resource
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import uvloop
 
-from spantally.problems import Cause
+from spantally.problems import Cause, Problems
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.load import find_config, load_config
 from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
-from spantally_collector.server.service import Service, running
+from spantally_collector.server.service import running
 
 log = logging.getLogger("spantally")
 
@@ -46,8 +47,8 @@ def stop_signal() -> asyncio.Event:
 class ConfigWatcher:
     """With no file given, it also takes up a default one that is written later."""
 
-    def __init__(self, service: Service, given: Path | None) -> None:
-        self._service, self._given = service, given
+    def __init__(self, given: Path | None, config: LiveConfig, reconfigure: Callable[[Config], None], problems: Problems) -> None:
+        self._given, self._config, self._reconfigure, self._problems = given, config, reconfigure, problems
         self._applied = self._previous = self._stamp()
 
     def _stamp(self) -> tuple[int, ...] | None:
@@ -67,10 +68,10 @@ class ConfigWatcher:
     def reload(self) -> None:
         self._applied = self._stamp()
         try:
-            self._service.reload(load_config(self._given) if find_config(self._given) else self._service.config)
+            self._reconfigure(load_config(self._given) if find_config(self._given) else self._config.current)
         except UserError as error:
             log.error("The config was not reloaded, and nothing has changed:\n%s", error)
-            self._service.problems.note(BAD_RELOAD, detail=str(error))
+            self._problems.note(BAD_RELOAD, detail=str(error))
         else:
             log.info("The config was reloaded.")
 
@@ -86,9 +87,9 @@ async def serve(config: Config, given: Path | None) -> None:
     stop = stop_signal()
     _allow_more_files()
     async with running(config) as service:
-        watcher = ConfigWatcher(service, given)
+        watcher = ConfigWatcher(given, service.config, service.reconfigure, service.problems)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, watcher.reload)
-        async with service.every(WATCH_SECONDS, watcher.look):
+        async with service.tasks.every(WATCH_SECONDS, watcher.look):
             at, scheme = service.addresses, "https" if config.tls else "http"
             log.info(
                 "OTLP on %s (gRPC) and %s (HTTP). The page and /metrics on %s://%s", at["grpc"], at["http"], scheme, at["web"]

@@ -20,9 +20,10 @@ from spantally.matching.index import GENERATION_SECONDS
 from spantally.matching.lookout import Lookout
 from spantally.model.record import Record
 from spantally.problems import Cause, Problems
+from spantally_collector.config.live import Swap
 from spantally_collector.config.model import Config
-from spantally_collector.errors import Overloaded
-from spantally_collector.store.database import Database
+from spantally_collector.errors import STORE_FAILED, Overloaded
+from spantally_collector.store.database import Database, Write
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.retention import expire, horizon_of
 from spantally_collector.store.rows import to_json
@@ -42,18 +43,11 @@ DUE_PER_TICK: Final = 20_000
 QUIET_RECORDS: Final = 10_000
 RECALL_BYTES: Final = 4 << 20
 
-STORE_FAILED: Final = Cause(
-    "store_failed",
-    "The data folder could not be written. Requests were refused for their senders to retry, and nothing stored was lost.",
-    "Free some disk or lower runs.remember_bytes. If the detail says that the store is malformed, restore a backup.",
-)
 RUN_FAILED: Final = Cause(
     "run_failed",
     "A fault in spantally stopped a run from being resolved, so its newest records were not counted.",
     "Please report it, with the traceback in the service's log.",
 )
-
-Also = Callable[[], None]
 
 
 class Pipeline:
@@ -62,9 +56,9 @@ class Pipeline:
         self.ledger = Ledger(database)
         self.inbox = Inbox()
         self.erasures = Erasures(database)
-        self._waiting: list[tuple[list[Record], Also | None, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[list[Record], Write | None, asyncio.Future[None]]] = []
         self._config = config
-        self.hurried_until = self._erasures_followed = 0.0
+        self._hurried_until = self._erasures_followed = 0.0
         self.books = Books(config.rules(problems), problems, self.ledger, started=clock())
         self._lookout = Lookout(self.books.sightings)
         self.books.rules.pricer.load()
@@ -91,16 +85,24 @@ class Pipeline:
 
     def _load_counters(self) -> None:
         stored = [msgspec.json.decode(state, type=Series) for (state,) in self._database.execute("SELECT state FROM series")]
-        self.counters = self.books.counters = LiveCounters(self._labels(), self._config.metrics.zero_for, self._clock(), stored)
+        self.counters = self.books.counters = LiveCounters(
+            self.series_labels(), self._config.metrics.zero_for, self._clock(), stored
+        )
 
-    def _labels(self) -> SeriesLabels:
+    def series_labels(self) -> SeriesLabels:
         return SeriesLabels(self._config.metrics.allow, self.books.rules.pricer)
 
-    def follow(self, config: Config) -> None:
-        self._config = config
-        self.books.follow(config.rules(self._problems))
-        self.counters.configure(self._labels(), config.metrics.zero_for, self._clock())
-        self._shorten_waits()
+    def prepare_config(self, config: Config) -> Swap:
+        rules = config.rules(self._problems)
+        rules.pricer.load()
+        labels = SeriesLabels(config.metrics.allow, rules.pricer)
+
+        def swap() -> None:
+            self._config = config
+            self.books.follow(rules)
+            self.counters.configure(labels, config.metrics.zero_for, self._clock())
+
+        return swap
 
     def _shorten_waits(self) -> None:
         """A run must not sit out a wait that an earlier config set."""
@@ -111,11 +113,15 @@ class Pipeline:
                 self._database.execute("UPDATE runs SET due = ?1 WHERE due > ?1", (self._clock() + runs.grace,))
                 self._database.put("waits", waits)
 
+    def hurry(self, seconds: float) -> None:
+        """Someone is waiting for answers, so visits are kept short for a while."""
+        self._hurried_until = self._clock() + seconds
+
     def check_room(self) -> None:
         if self.inbox.size > 2 * MOST_RECORDS:
             raise Overloaded("Records are arriving faster than they can be resolved.")
 
-    def accept(self, records: list[Record], also: Also | None = None) -> asyncio.Future[None]:
+    def accept(self, records: list[Record], also: Write | None = None) -> asyncio.Future[None]:
         """Done once the records are stored, with whatever `also` writes. Requests that come together share a commit."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
@@ -170,6 +176,7 @@ class Pipeline:
     async def tick(self) -> None:
         now = self._clock()
         self._follow_erasures()
+        self._shorten_waits()
         inbox, grace = self.inbox, self._config.runs.grace
         # A run with newer records is visited when those are due.
         due = [*inbox.due(now, grace), *(key for key in self.ledger.due(now, DUE_PER_TICK) if key not in inbox.runs)]
@@ -218,7 +225,7 @@ class Pipeline:
         now = self._clock()
         if self.inbox.size >= MOST_RECORDS:  # senders are slowed, rather than refused
             return RECORDS_WHILE_BEHIND
-        if now < self.hurried_until:
+        if now < self._hurried_until:
             return RECORDS_WHILE_HURRIED
         return RECORDS_WHILE_RECEIVING if now < self.inbox.latest + RECEIVING_SECONDS else RECORDS_PER_VISIT
 

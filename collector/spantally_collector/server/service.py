@@ -1,155 +1,146 @@
 """Wires the parts of the service to one event loop, which owns all their state."""
 
-import asyncio
-import logging
-import sqlite3
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Final
 
-from aiohttp import web as aiohttp_web
+from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from spantally.problems import Cause, Problems
+from spantally.problems import Problems
 from spantally_collector import budgets, forwarder, receivers
-from spantally_collector.config.load import check_config
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.model import Config
-from spantally_collector.errors import UserError
-from spantally_collector.fleet import replica
 from spantally_collector.fleet.budget_snapshot import FleetTotals
+from spantally_collector.fleet.replica import replicating
+from spantally_collector.forwarder.delay_queue import DelayQueue
+from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.garbage import collect_seldom
-from spantally_collector.server.pipeline import STORE_FAILED, Also, Pipeline
-from spantally_collector.store import checkpoints
+from spantally_collector.net.listeners import Port
+from spantally_collector.receivers.intake import Hold, Intake
+from spantally_collector.server.pipeline import Pipeline
+from spantally_collector.server.preflight import check_config, check_reloadable
+from spantally_collector.server.status import StatusLog
+from spantally_collector.store.checkpoints import checkpointing
 from spantally_collector.store.database import Database, sole_service
-from spantally_collector.store.problem_log import ProblemTotals, store_problems
+from spantally_collector.store.queries import latest_arrival
+from spantally_collector.tasks import Clock, Tasks
 from spantally_collector.web import app, page
 from spantally_collector.web.prometheus import Metrics
-
-log = logging.getLogger(__name__)
+from spantally_collector.web.reports_api import reports_api
 
 TICK_SECONDS: Final = 0.2
 STATUS_SECONDS: Final = 2
-TIDY_SECONDS: Final = 5
-# How long the loop stands still for a command that is writing, before it tells senders to retry.
-BUSY_MILLISECONDS: Final = 2000
-NEED_RESTART: Final = ("listen", "tls", "data_dir", "forward", "push_metrics")
-# In the order in which they start. They stop in the opposite one.
-PARTS: Final = (checkpoints, replica, forwarder, budgets, page, app)
+RETENTION_SECONDS: Final = 5
 
-TASK_FAILED: Final = Cause(
-    "task_failed",
-    "A fault in spantally interrupted some background work, which is tried again.",
-    "Please report it, with the log.",
-)
 
-Work = Callable[[], Awaitable[object]]
+def steady_clock(database: Database) -> Clock:
+    """Waits must not follow the wall clock's jumps, nor go back after a restart."""
+    epoch = max(time.time(), database.get("clock") or 0, latest_arrival(database)) - time.monotonic()
+    return lambda: epoch + time.monotonic()
 
 
 class Service:
     def __init__(self, config: Config, database: Database) -> None:
-        self.config, self.database = config, database
-        # Waits must not follow the wall clock's jumps, nor go back after a restart.
-        self._epoch = max(time.time(), database.get("clock") or 0, _latest_arrival(database)) - time.monotonic()
-        database.execute(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS}")
+        self.config = LiveConfig(config)
         self.problems = Problems()
-        self.registry = CollectorRegistry(auto_describe=False)
-        ProcessCollector(registry=self.registry)
-        self.routes: list[aiohttp_web.AbstractRouteDef] = []
-        self.on_reload: list[Callable[[Config], None]] = []
-        self.status: dict[str, Callable[[], object]] = {}  # each is saved now and then, for `spantally status`
+        self.tasks = Tasks(self.problems)
         self.addresses: dict[str, str] = {}
         self.ready = False
-        # Set by the forwarder. It is given each request, and returns what to write with the request's journal row.
-        self.hold: Callable[[str, bytes, float], Also] | None = None
-        self.fleet_totals: FleetTotals | None = None
-        self.pipeline = Pipeline(config, database, self.problems, self.clock)
-        self.metrics = Metrics(self)
-        self.problem_totals = ProblemTotals(database, self.problems)
-        self._logged: set[str] = set()
-        self._saved: dict[str, object] = {}
+        self._database = database
+        self._clock = steady_clock(database)
+        self._status = StatusLog(database, self.problems, self._clock)
+        self._registry = CollectorRegistry(auto_describe=False)
+        ProcessCollector(registry=self._registry)
+        database.wait_briefly_for_writers()
+        self.pipeline = Pipeline(config, database, self.problems, self._clock)
+        self.config.subscribe(self.pipeline.prepare_config)
 
-    def clock(self) -> float:
-        return self._epoch + time.monotonic()
-
-    def reload(self, config: Config) -> None:
+    def reconfigure(self, config: Config) -> None:
         """Raises UserError, with nothing changed, if the config cannot be followed."""
-        fixed = [name for name in NEED_RESTART if getattr(config, name) != getattr(self.config, name)]
-        if config.ledger.postgres != self.config.ledger.postgres or config.ledger.fsync != self.config.ledger.fsync:
-            fixed.append("ledger")
-        if fixed:
-            raise UserError(f"Changing {' and '.join(fixed)} needs a restart.")
+        check_reloadable(self.config.current, config)
         check_config(config)
-        self.config = config
-        for follow in (self.pipeline.follow, *self.on_reload):
-            follow(config)
+        self.config.reconfigure(config)
 
-    async def surviving(self, work: Work) -> None:
-        try:
-            await work()
-        except sqlite3.Error as error:
-            self.problems.note(STORE_FAILED, detail=str(error))
-        except Exception as error:
-            if (kind := f"{TASK_FAILED.name} {type(error).__name__}") not in self._logged:
-                self._logged.add(kind)
-                log.exception("Background work failed. Further faults of this type are only counted.")
-            self.problems.note(TASK_FAILED, detail=type(error).__name__)
+    async def start(self, stack: AsyncExitStack) -> None:
+        """Parts stop in the opposite order: intake first, then all that it took is resolved, and only then the others."""
+        stack.push_async_callback(self.tasks.run_guarded, self._status.save)
+        await stack.enter_async_context(checkpointing(self._database, self.tasks))
+        fleet_totals = await self._start_replica(stack)
+        hold = await self._start_forwarding(stack)
+        await self._start_pushing(stack)
+        await self._start_web(stack, await self._start_budgets(stack, fleet_totals))
+        await self._start_pipeline(stack)
+        await self._start_receivers(stack, hold)
 
-    @asynccontextmanager
-    async def every(self, seconds: float, work: Work) -> AsyncIterator[None]:
-        async def repeat() -> None:
-            while True:
-                await asyncio.sleep(seconds)
-                await self.surviving(work)
+    def _bind(self, name: str) -> Port:
+        port = Port(name, self.config, self.problems)
+        self.addresses[name] = port.address
+        return port
 
-        task = asyncio.create_task(repeat())
-        try:
-            yield
-        finally:
-            task.cancel()
-            await asyncio.wait([task])
+    async def _start_replica(self, stack: AsyncExitStack) -> FleetTotals | None:
+        replica = await stack.enter_async_context(replicating(self.config, self._database, self.problems, self.tasks))
+        if replica is None:
+            self._status.add("replica", dict)
+            return None
+        self._status.add("replica", replica.status)
+        self._registry.register(replica)
+        return replica.totals
 
-    async def save_status(self) -> None:
-        for cause, emitter, detail in self.problems.counts:
-            if cause.name not in self._logged:
-                self._logged.add(cause.name)
-                log.warning(
-                    "%s: %s %r See `spantally status`.", cause.name, cause.meaning, " ".join(filter(None, (emitter, detail)))
-                )
-        news = {name: value for name, report in self.status.items() if (value := report()) != self._saved.get(name)}
-        if news or self.problems.counts:
-            with self.database.transaction():
-                store_problems(self.database, self.problems, time.time())
-                for name, value in news.items():
-                    self.database.put(f"status:{name}", value)
-                self.database.put("clock", self.clock())
-            self.problem_totals.drain()
-            self._saved |= news
+    async def _start_forwarding(self, stack: AsyncExitStack) -> Hold | None:
+        forward, pipeline = self.config.current.forward, self.pipeline
+        if forward is None:
+            self._status.add("forward", dict)
+            return None
+        outbox = Outbox(self._database, self.problems, forward.outbox_bytes)
+        self._status.add("forward", outbox.status)
+        self._registry.register(outbox)
+        queue = DelayQueue(self.config, forward, pipeline, outbox, self.problems, self._clock)
+        await stack.enter_async_context(forwarder.forwarding(self.config, forward, queue, outbox, self.problems, self.tasks))
+        return queue.hold
 
+    async def _start_pushing(self, stack: AsyncExitStack) -> None:
+        if push := self.config.current.push_metrics:
+            await stack.enter_async_context(
+                forwarder.pushing(push, lambda: self.pipeline.counters, self._database, self.problems, self.tasks)
+            )
 
-def _latest_arrival(database: Database) -> float:
-    row = database.execute("SELECT arrived FROM journal ORDER BY id DESC").fetchone()
-    return float(row[0]) if row else 0
+    async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: FleetTotals | None) -> list[web.RouteDef]:
+        running = budgets.running(self.config, self.pipeline, fleet_totals, self.problems, self.tasks, self._registry)
+        return await stack.enter_async_context(running)
+
+    async def _start_web(self, stack: AsyncExitStack, budget_routes: list[web.RouteDef]) -> None:
+        async def catch_up() -> None:
+            await self.tasks.run_guarded(self.pipeline.catch_up_if_quiet)
+
+        metrics = Metrics(self.pipeline, self._registry, self._status.problem_totals, catch_up)
+        self._registry.register(metrics)
+        report_routes = stack.enter_context(reports_api(self.config, self.addresses, catch_up))
+        routes = [*budget_routes, *page.routes(), *report_routes]
+        await stack.enter_async_context(app.serving(self._bind("web"), metrics, lambda: self.ready, routes, self.problems))
+
+    async def _start_pipeline(self, stack: AsyncExitStack) -> None:
+        stack.push_async_callback(self.tasks.run_guarded, self.pipeline.finish)
+        await stack.enter_async_context(self.tasks.every(TICK_SECONDS, self.pipeline.tick))
+        await stack.enter_async_context(self.tasks.every(STATUS_SECONDS, self._status.save))
+        await stack.enter_async_context(self.tasks.every(RETENTION_SECONDS, self.pipeline.tidy))
+
+    async def _start_receivers(self, stack: AsyncExitStack, hold: Hold | None) -> None:
+        intake = Intake(self.config, self.pipeline, hold, self._database, self.problems, self._clock)
+        self._status.add("seen", intake.seen)
+        self._status.add("token_metrics", intake.tokens.report)
+        self._registry.register(intake)
+        await stack.enter_async_context(receivers.serving(self._bind("grpc"), self._bind("http"), intake))
 
 
 @asynccontextmanager
 async def running(config: Config) -> AsyncIterator[Service]:
-    """Intake stops first, then all that it took is resolved, and only then do the other parts stop."""
     async with AsyncExitStack() as stack:
         stack.enter_context(sole_service(config.data_dir))
         service = Service(config, stack.enter_context(Database(config.data_dir, "create", config.ledger.fsync)))
-        stack.push_async_callback(service.surviving, service.save_status)
-        for part in PARTS:
-            await stack.enter_async_context(part.running(service))
-        stack.push_async_callback(service.surviving, service.pipeline.finish)
-        for seconds, work in (
-            (TICK_SECONDS, service.pipeline.tick),
-            (STATUS_SECONDS, service.save_status),
-            (TIDY_SECONDS, service.pipeline.tidy),
-        ):
-            await stack.enter_async_context(service.every(seconds, work))
-        await stack.enter_async_context(receivers.running(service))
+        await service.start(stack)
         collect_seldom()
         # Each SQLite call gives up the interpreter, and must get it back quickly from a thread that is writing a report.
         sys.setswitchinterval(0.0001)

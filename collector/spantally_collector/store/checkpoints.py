@@ -4,34 +4,32 @@ import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from spantally_collector.store.database import Database
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.tasks import Tasks
 
 CHECKPOINT_SECONDS: Final = 2
 # The log starts afresh only after a pass during which nothing was written. Each pass is shorter than the one before.
-MOST_PASSES: Final = 10
+MAX_PASSES: Final = 10
 CHECKPOINT: Final = "PRAGMA wal_checkpoint(PASSIVE)"
 
 
 @asynccontextmanager
-async def running(service: "Service") -> AsyncIterator[None]:
+async def checkpointing(database: Database, tasks: Tasks) -> AsyncIterator[None]:
     with ThreadPoolExecutor(1, "checkpoint") as thread:
-        own = thread.submit(Database, service.database.folder, "write").result()
+        own = thread.submit(Database, database.folder, "write").result()
         written = -1
 
         async def checkpoint() -> None:
             nonlocal written
-            for _ in range(MOST_PASSES):
-                if written == (written := service.database.connection.total_changes):
+            for _ in range(MAX_PASSES):
+                if written == (written := database.connection.total_changes):
                     return
                 await asyncio.wrap_future(thread.submit(lambda: own.execute(CHECKPOINT).fetchall()))
 
         try:
-            async with service.every(CHECKPOINT_SECONDS, checkpoint):
+            async with tasks.every(CHECKPOINT_SECONDS, checkpoint):
                 yield
         finally:
             thread.submit(own.close)

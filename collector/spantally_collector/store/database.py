@@ -19,11 +19,15 @@ FORMAT: Final = 1
 FILE_NAME: Final = "spantally.db"
 APPLICATION_ID: Final = int.from_bytes(b"sptl")
 BUSY_SECONDS: Final = 10
+SERVICE_BUSY_MILLISECONDS: Final = 2000
 CACHE_KIB: Final = 4 * 1024
 CHECKPOINT_PAGES: Final = 16_000
 KEYS_PER_QUERY: Final = 512
 ROWS_PER_STATEMENT: Final = 64
 DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+# Writes rows, inside a transaction that its caller holds.
+Write = Callable[[], None]
 
 
 def is_damage(error: BaseException) -> bool:
@@ -124,6 +128,10 @@ class Database:
             schema = "\n".join(file.read_text(encoding="utf-8") for file in files if file.name.endswith(".sql"))
             marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
             self.connection.executescript(f"BEGIN IMMEDIATE; {schema}\n{marks} COMMIT;")
+
+    def wait_briefly_for_writers(self) -> None:
+        """The service's loop stands still while a command is writing, so it soon tells senders to retry."""
+        self.execute(f"PRAGMA busy_timeout = {SERVICE_BUSY_MILLISECONDS}")
 
     def __enter__(self) -> Self:
         return self

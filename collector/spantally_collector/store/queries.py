@@ -54,6 +54,17 @@ def _spans(period: Period) -> tuple[list[tuple[int, int, int]], list[Period]]:
     return [span for span in whole if span[1] < span[2]], [edge for edge in edges if edge.since < edge.until]
 
 
+def oldest_arrival(database: Database) -> float | None:
+    """Of the records that are stored and not yet resolved."""
+    row = database.execute("SELECT arrived FROM journal ORDER BY id LIMIT 1").fetchone()
+    return float(row[0]) if row else None
+
+
+def latest_arrival(database: Database) -> float:
+    row = database.execute("SELECT arrived FROM journal ORDER BY id DESC LIMIT 1").fetchone()
+    return float(row[0]) if row else 0
+
+
 class LocalSource:
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -1,20 +1,18 @@
 """The web port: the scrape, the probes, and the routes that other parts of the service add."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from isal import isal_zlib
 
+from spantally.problems import Problems
 from spantally_collector.net.auth import TENANT
 from spantally_collector.net.listeners import SHUTDOWN_SECONDS, Port
 from spantally_collector.net.status_codes import UNAUTHENTICATED, Refusal
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.web.prometheus import Metrics
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SECURITY_HEADERS = {
@@ -32,9 +30,11 @@ def _gzipped(chunks: list[bytes]) -> list[bytes]:
     return [*filter(None, map(compressor.compress, chunks)), compressor.flush()]
 
 
-def _application(service: "Service", port: Port) -> web.Application:
+def _application(
+    port: Port, scrape: Metrics, is_ready: Callable[[], bool], routes: list[web.RouteDef], problems: Problems
+) -> web.Application:
     async def metrics(request: web.Request) -> web.StreamResponse:
-        chunks = await service.metrics.render()
+        chunks = await scrape.render()
         response = web.StreamResponse(headers={"Content-Type": METRICS_TYPE, "Vary": "Accept-Encoding"})
         if "gzip" in request.headers.get("Accept-Encoding", "").lower().replace(" ", "").split(","):
             response.headers["Content-Encoding"] = "gzip"
@@ -50,7 +50,7 @@ def _application(service: "Service", port: Port) -> web.Application:
         return web.Response(text="ok\n")
 
     async def readiness(_: web.Request) -> web.Response:
-        return web.Response(text="ready\n") if service.ready else web.Response(status=503, text="not ready\n")
+        return web.Response(text="ready\n") if is_ready() else web.Response(status=503, text="not ready\n")
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -58,7 +58,7 @@ def _application(service: "Service", port: Port) -> web.Application:
         target = request.match_info.handler
         if target not in (health, readiness):
             try:
-                request[TENANT] = port.gate.admit_http("scrape" if target is metrics else "read", request.headers)
+                request[TENANT] = port.gate.current.admit_http("scrape" if target is metrics else "read", request.headers)
             except Refusal as refusal:
                 return refuse(refusal, "Authorization" in request.headers or target is metrics)
         return await handler(request)
@@ -69,7 +69,7 @@ def _application(service: "Service", port: Port) -> web.Application:
             response.headers["WWW-Authenticate"] = 'Basic realm="spantally: any user name, and a token as the password"'
         # A browser always asks once without credentials, which is no problem to report.
         if is_deliberate or refusal.reason is not UNAUTHENTICATED:
-            service.problems.note(refusal.reason.cause, detail=f"listen.web: {refusal}")
+            problems.note(refusal.reason.cause, detail=f"listen.web: {refusal}")
         return response
 
     async def secure(_: web.Request, response: web.StreamResponse) -> None:
@@ -79,14 +79,16 @@ def _application(service: "Service", port: Port) -> web.Application:
     application = web.Application(middlewares=[guard])
     application.on_response_prepare.append(secure)
     application.add_routes([web.get("/metrics", metrics), web.get("/healthz", health), web.get("/readyz", readiness)])
-    application.add_routes(service.routes)
+    application.add_routes(routes)
     return application
 
 
 @asynccontextmanager
-async def running(service: "Service") -> AsyncIterator[None]:
-    port = Port(service, "web")
-    runner = web.AppRunner(_application(service, port), shutdown_timeout=SHUTDOWN_SECONDS, **port.aiohttp_options())
+async def serving(
+    port: Port, metrics: Metrics, is_ready: Callable[[], bool], routes: list[web.RouteDef], problems: Problems
+) -> AsyncIterator[None]:
+    application = _application(port, metrics, is_ready, routes, problems)
+    runner = web.AppRunner(application, shutdown_timeout=SHUTDOWN_SECONDS, **port.aiohttp_options())
     await runner.setup()
     server = runner.server
     assert server is not None

@@ -3,20 +3,21 @@
 import asyncio
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Final
+from typing import Final, Protocol
 
-from prometheus_client import generate_latest
+from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from spantally.accounting.counters import Series, total
+from spantally.accounting.counters import LiveCounters, Series, total
+from spantally.accounting.inbox import Inbox
 from spantally.accounting.series_labels import SeriesLabels
 from spantally.accounting.settlement import add_to
 from spantally.model.call import NOTHING, Amounts
 from spantally.model.money import NANOS
 from spantally.model.record import Labels
-
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
+from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.problem_log import ProblemTotals
+from spantally_collector.tasks import Work
 
 # In the order of `counter_values`.
 COUNTERS: Final = {
@@ -47,18 +48,26 @@ def _selector(labels: Labels) -> str:
     return "{" + ",".join(f'{name}="{value}"' for name, value in escaped) + "} "
 
 
+class Accounts(Protocol):
+    """The state that a scrape shows."""
+
+    ledger: Ledger
+    inbox: Inbox
+    counters: LiveCounters
+
+    def series_labels(self) -> SeriesLabels: ...
+
+
 class Metrics:
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    def __init__(self, accounts: Accounts, registry: CollectorRegistry, problems: ProblemTotals, catch_up: Work) -> None:
+        self._accounts, self._registry, self._problems, self._catch_up = accounts, registry, problems, catch_up
         self._selectors: dict[int, tuple[Labels, str]] = {}
-        service.registry.register(self)
 
     async def render(self) -> list[bytes]:
-        pipeline = self._service.pipeline
-        await self._service.surviving(pipeline.catch_up_if_quiet)
+        await self._catch_up()
         # Both are taken in one turn of the loop, so that what has left the pending gauges is in the counters.
-        gauges = generate_latest(self._service.registry)
-        shown = [(series, shown_amounts(series)) for series in pipeline.counters.series.values()]
+        gauges = generate_latest(self._registry)
+        shown = [(series, shown_amounts(series)) for series in self._accounts.counters.series.values()]
         chunks: list[list[bytes]] = [
             [f"# HELP {name} {text}\n# TYPE {name} counter\n".encode()] for name, text in COUNTERS.items()
         ]
@@ -78,43 +87,42 @@ class Metrics:
         return known[1]
 
     def _pending(self) -> dict[str, Amounts]:
-        pipeline = self._service.pipeline
-        pending = pipeline.ledger.gauge("pending")
-        for series in pipeline.counters.hidden():
+        accounts = self._accounts
+        pending = accounts.ledger.gauge("pending")
+        for series in accounts.counters.hidden():
             add_to(pending, series.labels["currency"], (max(1, series.amounts[0]), *series.amounts[1:]))
-        if pipeline.inbox.size:
-            views = sum([record.view is not None for records in pipeline.inbox.runs.values() for record in records])
+        if accounts.inbox.size:
+            views = sum([record.view is not None for records in accounts.inbox.runs.values() for record in records])
             add_to(pending, "USD", (views, *NOTHING[1:]))
         return pending
 
     def collect(self) -> Iterator[Metric]:
-        service = self._service
-        pipeline = service.pipeline
-        labels = SeriesLabels(service.config.metrics.allow, pipeline.books.rules.pricer)
+        accounts = self._accounts
+        labels = accounts.series_labels()
         yield from _amounts("pending", "acknowledged and not yet in the counters", self._pending(), labels)
         yield from _amounts(
-            "excess", "in the counters and since taken out of the ledger", pipeline.ledger.gauge("excess"), labels
+            "excess", "in the counters and since taken out of the ledger", accounts.ledger.gauge("excess"), labels
         )
 
         used = GaugeMetricFamily("spantally_context_used_tokens", "The latest context occupancy.", labels=["agent", "model"])
         window = GaugeMetricFamily("spantally_context_window_tokens", "The latest context window.", labels=["agent", "model"])
-        for latest in pipeline.counters.occupancy.values():
+        for latest in accounts.counters.occupancy.values():
             for family, value in ((used, latest.used), (window, latest.window)):
                 if value is not None:
                     family.add_metric([latest.agent, latest.model], value)
         yield from (used, window)
 
         problems = CounterMetricFamily("spantally_problems", "Things that were not counted, or not in full.", labels=["cause"])
-        for cause, count in service.problem_totals.counts().items():
+        for cause, count in self._problems.counts().items():
             problems.add_metric([cause], count)
         yield problems
         worths = CounterMetricFamily("spantally_problem_worth_usd", "What those things may be worth.", labels=["cause"])
-        for cause, worth in service.problem_totals.worths().items():
+        for cause, worth in self._problems.worths().items():
             worths.add_metric([cause], worth / NANOS)
         yield worths
-        yield GaugeMetricFamily("spantally_series", "Series of each counter.", len(pipeline.counters.series))
-        yield GaugeMetricFamily("spantally_inbox_records", "Records that are stored and not yet resolved.", pipeline.inbox.size)
-        yield GaugeMetricFamily("spantally_store_bytes", "Size of the database on disk.", service.database.size)
+        yield GaugeMetricFamily("spantally_series", "Series of each counter.", len(accounts.counters.series))
+        yield GaugeMetricFamily("spantally_inbox_records", "Records that are stored and not yet resolved.", accounts.inbox.size)
+        yield GaugeMetricFamily("spantally_store_bytes", "Size of the database on disk.", accounts.ledger.database.size)
 
 
 def _amounts(kind: str, meaning: str, by_currency: dict[str, Amounts], labels: SeriesLabels) -> Iterator[Metric]:

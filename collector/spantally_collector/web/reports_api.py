@@ -2,9 +2,10 @@
 
 import asyncio
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Final
+from contextlib import contextmanager
+from typing import Final
 
 import msgspec
 from aiohttp import web
@@ -12,25 +13,25 @@ from aiohttp.typedefs import Handler
 
 from spantally.model.run import Run
 from spantally.problems import Problems
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
 from spantally_collector.net.auth import TENANT
 from spantally_collector.query import periods
-from spantally_collector.query.source import DERIVED, Filter, open_source, parse_filters
-from spantally_collector.reports import explain, formats, totals
+from spantally_collector.query.source import DERIVED, Filter, parse_filters
+from spantally_collector.reports import explain, formats, open_source, totals
 from spantally_collector.reports.status import read_status
 from spantally_collector.store.database import Database
+from spantally_collector.tasks import Work
 
-if TYPE_CHECKING:
-    from spantally_collector.server.service import Service
-
-MOST_RUNS: Final = 10
+MAX_RUNS: Final = 10
 RUNNING_SEARCHED: Final = 200
+READERS: Final = 2
 
 
 class Api:
-    def __init__(self, service: "Service", readers: ThreadPoolExecutor) -> None:
-        self._service, self._readers = service, readers
+    def __init__(self, config: LiveConfig, addresses: dict[str, str], catch_up: Work, readers: ThreadPoolExecutor) -> None:
+        self._config, self._addresses, self._catch_up, self._readers = config, addresses, catch_up, readers
 
     def routes(self) -> list[web.RouteDef]:
         answers = {
@@ -55,13 +56,13 @@ class Api:
             )
 
         async def handle(request: web.Request) -> web.Response:
-            await self._service.surviving(self._service.pipeline.catch_up_if_quiet)
+            await self._catch_up()
             return await asyncio.wrap_future(self._readers.submit(respond, request))
 
         return handle
 
     def _query(self, request: web.Request) -> totals.Query:
-        asked, config = request.query, self._service.config
+        asked, config = request.query, self._config.current
         zone, where = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.getall("where", []), config)
         if (tenant := request[TENANT]) is not None:
             where.append(Filter("tenant", (tenant,)))
@@ -71,20 +72,20 @@ class Api:
         )
 
     def _about(self, request: web.Request) -> object:
-        config = self._service.config
+        config = self._config.current
         with open_source(config, warns=False) as source:
             first = source.first_call(0)
         return {
             "dimensions": [*config.dimensions, *DERIVED, *periods.UNITS],
             "has_data": first is not None,
-            "addresses": self._service.addresses,
+            "addresses": self._addresses,
             "scheme": "https" if config.tls else "http",
             "tenant": request[TENANT],
             "is_fleet": config.ledger.postgres is not None,
         }
 
     def _report(self, request: web.Request) -> object:
-        query, config, top = self._query(request), self._service.config, request.query.get("top")
+        query, config, top = self._query(request), self._config.current, request.query.get("top")
         if top is not None and not (top.isdecimal() and len(top) < 10):
             raise UserError("top must be a whole number.")
         with open_source(config, warns=False) as source:
@@ -106,17 +107,17 @@ class Api:
                 for parts in runs
             )
             found = [(-sum(call.cost for call in calls), explain.outline(parts, calls)) for parts, calls in matching if calls]
-            return [outline for _, outline in sorted(found, key=lambda entry: entry[0])[:MOST_RUNS]]
+            return [outline for _, outline in sorted(found, key=lambda entry: entry[0])[:MAX_RUNS]]
 
-        with open_source(self._service.config, warns=False) as source:
+        with open_source(self._config.current, warns=False) as source:
             keys = {
-                "costliest": source.costliest(query.where, query.period, MOST_RUNS),
+                "costliest": source.costliest(query.where, query.period, MAX_RUNS),
                 "running": source.running(RUNNING_SEARCHED),
             }
             return {name: outlines([source.parts(key, with_records=False) for key in some]) for name, some in keys.items()}
 
     def _run(self, request: web.Request) -> object:
-        config, tenant, name = self._service.config, request[TENANT], request.match_info["run"]
+        config, tenant, name = self._config.current, request[TENANT], request.match_info["run"]
         with open_source(config, warns=False) as source:
             key = explain.find_run(source, name, tenant)
             return explain.explain(source.parts(key), config.rules(Problems()), tenant)
@@ -124,5 +125,14 @@ class Api:
     def _status(self, request: web.Request) -> object:
         if request[TENANT] is not None:
             return web.json_response({"error": "The status covers every tenant, so this token cannot read it."}, status=403)
-        with Database(self._service.config.data_dir) as database, database.transaction("DEFERRED"):
-            return read_status(self._service.config, database)
+        with Database(self._config.current.data_dir) as database, database.transaction("DEFERRED"):
+            return read_status(self._config.current, database)
+
+
+@contextmanager
+def reports_api(config: LiveConfig, addresses: dict[str, str], catch_up: Work) -> Iterator[list[web.RouteDef]]:
+    readers = ThreadPoolExecutor(READERS, "report")
+    try:
+        yield Api(config, addresses, catch_up, readers).routes()
+    finally:
+        readers.shutdown(wait=False, cancel_futures=True)

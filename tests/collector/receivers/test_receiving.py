@@ -8,13 +8,15 @@ import time
 import zlib
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 import grpc
 import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from spantally.problems import Problems
+from spantally_collector.config.live import LiveConfig
+from spantally_collector.config.model import Config
 from spantally_collector.server.main import ConfigWatcher
 from support.harness import to_protobuf
 from support.outside import Service, eventually, spantally
@@ -235,7 +237,7 @@ def test_a_config_reloads_and_a_bad_one_changes_nothing(tmp_path):
 def test_a_default_config_that_is_written_after_the_start_is_taken_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     reloaded = []
-    watcher = ConfigWatcher(SimpleNamespace(reload=reloaded.append), None)
+    watcher = ConfigWatcher(None, LiveConfig(Config()), reloaded.append, Problems())
     Path("spantally.yaml").write_text("metrics: {allow: {tenant: [acme]}}")
     for _ in range(3):
         asyncio.run(watcher.look())

@@ -31,7 +31,8 @@ def reprice(database: Database, pricer: Pricer, where: Sequence[Filter], period:
             return call
         cost, ours, terms = pricer.price(call.terms.route, call.usage, call.claim, call.at, call.labels, call.failed)
         # A new revision with the same result is no reason to rewrite a row.
-        if (cost, ours) == (call.cost, call.ours) and terms in (call.terms, replace(call.terms, revision=terms.revision)):
+        revised = replace(call.terms, revision=terms.revision, rates=terms.rates, family=terms.family)
+        if (cost, ours, terms) == (call.cost, call.ours, revised):
             return call
         move = moves[call.dimension("model"), call.terms.currency, terms.currency]
         move[:] = move[0] + 1, move[1] + call.cost, move[2] + cost

@@ -82,7 +82,7 @@ def _call(call: Call, pricer: Pricer) -> Node:
     terms = call.terms
     quote = pricer.quote(terms.route, call.at, call.labels)
     revision = quote.terms.revision if quote.tariff else ""
-    lines = pricer.explain(call) if revision and revision == terms.revision else []
+    lines = pricer.explain(call) if terms.rates or (revision and revision == terms.revision) else []
     return {
         "id": call.id,
         "time": timestamp(call.at),

@@ -12,17 +12,20 @@ MIXED: Final = "mixed"
 
 
 class Route(Struct, array_like=True, omit_defaults=True, frozen=True, cache_hash=True, gc=False):
-    """Where a call went, as the emitter spelled it, with all else that picks its price."""
+    """Where a call went, as the emitter spelled it, with all else that picks its price. prices/ interprets the spellings."""
 
+    # Any name or host. Where the emitter is itself the gateway or the server (OpenRouter, vLLM), it is that, not the maker.
     provider: str | None = None
     answered: str | None = None
-    requested: str | None = None
+    requested: str | None = None  # whole, with any prefix and any suffix such as `:free`
     server: str | None = None  # a bare host name, in lower case
-    tier: str | None = None  # the tier that was served: flex, priority, batch
-    speed: str | None = None
+    tier: str | None = None  # the tier that was served, not the one asked for: flex, batch, ON_DEMAND_PRIORITY
+    speed: str | None = None  # Anthropic's `fast`, Bedrock's latency `optimized`
     unlisted: bool = False  # the emitter says that list prices do not apply
     guessed: bool = False  # the emitter estimated the counts
-    region: str | None = None  # where the vendor was asked to keep the call, such as Anthropic's `inference_geo`
+    # Where the vendor was asked to keep the call: Anthropic's `inference_geo`, Vertex's location. Never the caller's own region.
+    region: str | None = None
+    own_key: bool = False  # the gateway used the customer's key, so the vendor behind it sends the bill
 
     @property
     def model(self) -> str | None:
@@ -49,3 +52,7 @@ class Terms(Struct, array_like=True, frozen=True, cache_hash=True, gc=False):
     source: str  # a dialect, a price card or `genai-prices`; empty when there is none
     revision: str  # of the prices behind our own figure; empty when there is none
     estimated: bool
+    # The rates behind our own figure, as prices/stored_rates.py writes them. Empty without a revision, and in calls from 0.1.
+    rates: str = ""
+    # One name for the model, whatever its provider, region and date: claude-sonnet-4-5. None where `model` is, and from 0.1.
+    family: str | None = None

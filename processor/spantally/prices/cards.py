@@ -1,7 +1,7 @@
 """Which of the user's rules hold for a call, and the rates that a card gives it."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import date
 from fractions import Fraction
 
@@ -10,7 +10,8 @@ import msgspec
 from spantally.model.money import exact
 from spantally.prices.patterns import literals
 from spantally.prices.settings import Card, RequestRates, TokenRates
-from spantally.prices.tariff import REASONING, Rates, Steps, Unit, rates_at
+from spantally.prices.tariff import Rates, Steps, rates_at
+from spantally.prices.units import REASONING, all_units
 
 
 def in_order(cards: Iterable[Card], day: date) -> list[Card]:
@@ -32,7 +33,7 @@ def discounted(listed: Steps, percent: Fraction) -> Steps:
     return {above: {name: rate * (100 - percent) / 100 for name, rate in rates.items()} for above, rates in listed.items()}
 
 
-def negotiated(card: Card, listed: Steps, standard: Rates, units: Mapping[str, Unit], in_list_currency: bool) -> Steps:
+def negotiated(card: Card, listed: Steps, standard: Rates, in_list_currency: bool) -> Steps:
     """A card's rates, where all that it leaves out keeps the list's proportions.
 
     Vendors define cache, batch and long-context rates as multiples of the standard ones, so a contract seldom spells them out.
@@ -45,9 +46,9 @@ def negotiated(card: Card, listed: Steps, standard: Rates, units: Mapping[str, U
     if card.long_context:
         above = card.long_context.above
         longer = _given(card.long_context.per_million, 10**6)
-        steps = {0: _in_proportion(own, listed[0], standard, units), above: _in_proportion(longer, listed[0], standard, units)}
+        steps = {0: _in_proportion(own, listed[0], standard), above: _in_proportion(longer, listed[0], standard)}
     else:
-        steps = {above: _in_proportion(own, rates_at(listed, above + 1), standard, units) for above in listed}
+        steps = {above: _in_proportion(own, rates_at(listed, above + 1), standard) for above in listed}
     # What is not a part of the tokens, such as a web search, has no proportion to keep.
     others = {name: rate for name, rate in listed[0].items() if in_list_currency and not name.endswith("_tokens")}
     return {above: others | rates | fees for above, rates in steps.items()}
@@ -60,7 +61,9 @@ def _given(rates: TokenRates | RequestRates | None, per: int) -> Rates:
     return given
 
 
-def _in_proportion(own: Rates, listed: Rates, standard: Rates, units: Mapping[str, Unit]) -> Rates:
+def _in_proportion(own: Rates, listed: Rates, standard: Rates) -> Rates:
+    units = all_units()
+
     def rate_of(rates: Rates, name: str) -> Fraction | None:
         return next((rates[key] for key in (name, *units[name].wholes) if key in rates), None)
 

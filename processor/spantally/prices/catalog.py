@@ -20,7 +20,8 @@ from genai_prices.data_units import unit_data
 from genai_prices.units import UnitRegistry
 
 from spantally.cache import Memo
-from spantally.prices.tariff import Rates, Steps, Unit
+from spantally.prices.tariff import Rates, Steps
+from spantally.prices.units import all_units
 
 # The conventions' and routers' names that the library lacks, or takes for another provider.
 PROVIDER_ALIASES = {
@@ -65,11 +66,8 @@ class Catalog:
         self.revision = revision
         self._providers = providers
         self._by_id = {provider.id: provider for provider in providers}
-        self._by_price_key = {unit.price_key: unit for unit in registry.units.values()}
-        self.units = {
-            name: Unit(unit.per, tuple(sorted(registry.ancestor_usage_keys(name), key=lambda key: _breadth(registry, key))))
-            for name, unit in registry.units.items()
-        }
+        # A newer list may price units that nothing here can count.
+        self._by_price_key = {unit.price_key: unit for name, unit in registry.units.items() if name in all_units()}
         self.provider_named = Memo(self._provider_named, 1024).__getitem__
 
     @property
@@ -125,10 +123,6 @@ class Catalog:
             unit = self._by_price_key[key]
             rates[unit.usage_key] = Fraction(price) / unit.per
         return rates
-
-
-def _breadth(registry: UnitRegistry, name: str) -> tuple[int, str]:
-    return -len(registry.units[name].dimensions), name
 
 
 @cache

@@ -11,9 +11,11 @@ from spantally.model.money import ISO_CURRENCIES
 from spantally.model.record import Labels
 from spantally.model.route import REPORTED, Claim, Route, Terms
 from spantally.model.usage import Usage
-from spantally.prices.quotes import Plan, Quote, Quoter
+from spantally.prices.quote import Plan, Quote
+from spantally.prices.quoter import Quoter
 from spantally.prices.settings import PriceSettings
-from spantally.prices.tariff import Line
+from spantally.prices.stored_rates import read_rates
+from spantally.prices.tariff import Line, Tariff
 from spantally.problems import Cause, Problems
 
 UNPRICED_MODEL = Cause(
@@ -57,7 +59,8 @@ def _label(route: Route) -> str:
 
 def _claimed(key: tuple[Terms, str, str, str, bool]) -> Terms:
     terms, currency, provenance, source, has_ours = key
-    return replace(terms, currency=currency, provenance=provenance, source=source, revision=terms.revision if has_ours else "")
+    claimed = replace(terms, currency=currency, provenance=provenance, source=source)
+    return claimed if has_ours else replace(claimed, revision="", rates="")
 
 
 class Pricer:
@@ -83,10 +86,22 @@ class Pricer:
         return self.settings.catalog.revision
 
     def price(
-        self, route: Route, usage: Usage | None, claim: Claim | None, at_ns: int, labels: Labels, failed: bool
+        self,
+        route: Route,
+        usage: Usage | None,
+        claim: Claim | None,
+        at_ns: int,
+        labels: Labels,
+        failed: bool,
+        kept: Terms | None = None,
     ) -> tuple[int, int | None, Terms]:
-        """A call's cost in billionths, our own figure if the claim won over it, and how it was priced."""
+        """A call's cost in billionths, our own figure if the claim won over it, and how it was priced.
+
+        `kept` is how the call was priced before a late record changed it. Its rates hold, even if the list has changed since.
+        """
         quote = self.quote(route, at_ns, labels)
+        if kept is not None and kept.rates and kept.revision != quote.terms.revision:
+            quote = self._quoter.kept_quotes[self._plan(route, labels), quote, kept]
         tariff = quote.tariff
         if tariff is None or usage is None or (ours := tariff.cost(usage)) is None:
             if claim is not None:
@@ -96,7 +111,7 @@ class Pricer:
             self._problems.note(UNPRICED_MODEL, detail=_label(route))
             return 0, None, quote.unpriced
 
-        if claim is None or (quote.carded and claim.provenance != REPORTED):
+        if claim is None or (quote.has_card and claim.provenance != REPORTED):
             if usage.details is not None:
                 for name in tariff.unrated(usage.details):
                     self._problems.note(UNPRICED_QUANTITY, detail=f"{name} of {_label(route)}")
@@ -112,30 +127,40 @@ class Pricer:
 
     def quote(self, route: Route, at_ns: int, labels: Labels) -> Quote:
         """The prices that hold for a call. Its `terms` name their source, revision and currency."""
-        plan = self._plans[route]
-        if plan.dimensions:
-            plan = self._quoter.narrowed[plan, tuple(map(labels.get, plan.dimensions))]
+        plan = self._plan(route, labels)
         quote = plan.latest
         if quote is None or not quote.since <= at_ns < quote.until:
             quote = plan.latest = self._quoter.quote(plan, at_ns)
         return quote
 
+    def _plan(self, route: Route, labels: Labels) -> Plan:
+        plan = self._plans[route]
+        if plan.dimensions:
+            plan = self._quoter.narrowed[plan, tuple(map(labels.get, plan.dimensions))]
+        return plan
+
     def _terms_of(self, claim: Claim, quote: Quote, has_ours: bool) -> Terms:
         return self._claimed_terms[quote.terms, claim.currency, claim.provenance, claim.source, has_ours]
 
     def explain(self, call: Call, *, listed: bool = False) -> list[Line]:
-        """Our own figure for a call under today's settings, or with `listed` its list price, in disjoint parts.
+        """Our own figure for a call, or with `listed` its list price, in disjoint parts. Empty when there is none.
 
-        It is empty when there is no such figure. The settings are those that priced the call if its revision is the quote's.
+        It comes from the call's stored rates, and from today's settings for a call that has none.
         """
-        quote = self.quote(call.terms.route, call.at, call.labels)
-        tariff = quote.listed if listed else quote.tariff
+        tariff = self._tariff_of(call, listed)
         return tariff.lines(call.usage) if tariff and call.usage else []
 
     def list_cost(self, call: Call) -> int | None:
         """In billionths of a US dollar; None when the call has no list price."""
-        tariff = self.quote(call.terms.route, call.at, call.labels).listed
+        tariff = self._tariff_of(call, listed=True)
         return tariff.cost(call.usage) if tariff and call.usage else None
+
+    def _tariff_of(self, call: Call, listed: bool) -> Tariff | None:
+        if call.terms.rates:
+            stored = read_rates(call.terms.rates)
+            return stored.listed if listed else stored.ours
+        quote = self.quote(call.terms.route, call.at, call.labels)
+        return quote.listed if listed else quote.tariff
 
     def canonical(self, route: Route) -> tuple[str | None, str | None]:
         """The provider's and the model's names, each None unless the list or the config knows it."""

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+import msgspec
 
 from spantally.model.money import Conversion, ExchangeRate, convert, currency_code
 
@@ -135,6 +137,8 @@ class PriceSettings:
     estimated: list[Estimate] = field(default_factory=list)
     exchange_rates: list[ExchangeRate] = field(default_factory=list)
 
+    _is_restored = False  # by from_json
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "currency", currency_code(self.currency))
         if name := _repeated(card.name for card in self.cards):
@@ -150,7 +154,30 @@ class PriceSettings:
         """The list prices, loaded at first use. Raises ValueError if `list_file` cannot be used."""
         from spantally.prices import catalog
 
-        return catalog.from_file(self.list_file) if self.list_file else catalog.installed()
+        if self.list_file:
+            try:
+                return catalog.from_file(self.list_file)
+            except ValueError:
+                if not self._is_restored:
+                    raise
+        return catalog.installed()
+
+    def to_json(self) -> str:
+        """Equal for equal settings. It names the list file, and does not read it."""
+        document = {part.name: getattr(self, part.name) for part in fields(self)}
+        # The first alias that matches wins, so their order must outlast the sorting of keys.
+        document["aliases"] = list(self.aliases.items())
+        document["list_file"] = self.list_file and str(self.list_file.absolute())
+        return msgspec.json.encode(document, order="sorted").decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> "PriceSettings":
+        """Reads what `to_json` wrote. If the list file can no longer be used, the installed list stands in."""
+        document = msgspec.json.decode(text)
+        document["aliases"] = dict(document["aliases"])
+        settings = msgspec.convert(document, cls, dec_hook=lambda _, path: Path(path))
+        object.__setattr__(settings, "_is_restored", True)
+        return settings
 
     @property
     def rules(self) -> list[Card | Estimate]:

@@ -12,13 +12,8 @@ from typing import NamedTuple
 
 from spantally.model.money import NANOS, exact
 from spantally.model.usage import Usage
+from spantally.prices.units import CACHE_READ, CACHE_WRITE, INPUT, OUTPUT, REASONING, REQUESTS, all_units
 
-INPUT = "input_tokens"
-OUTPUT = "output_tokens"
-CACHE_READ = "cache_read_tokens"
-CACHE_WRITE = "cache_write_tokens"
-REASONING = "output_reasoning_tokens"
-REQUESTS = "requests"
 LINE_NAMES = {INPUT: "fresh_input", REASONING: "reasoning"}
 ENDLESS = 1 << 62
 
@@ -27,11 +22,6 @@ Rates = dict[str, Fraction]
 # Rates by the inclusive input above which they hold for the whole call, in rising order. The first is always 0.
 Steps = dict[int, Rates]
 Count = int | Fraction
-
-
-class Unit(NamedTuple):
-    per: int  # how many of it a price is quoted for
-    wholes: tuple[str, ...]  # the counts that include this one, the nearest first
 
 
 class Line(NamedTuple):
@@ -50,13 +40,15 @@ def rates_at(steps: Steps, tokens: int) -> Rates:
 
 
 class Tariff:
-    def __init__(self, steps: Steps, units: Mapping[str, Unit], currency: str) -> None:
+    def __init__(self, steps: Steps, currency: str) -> None:
+        units = all_units()
+        self.steps = steps
         (_, rates), *longer = steps.items()
         self.currency = currency
         self._units = units
         self._rates = rates
         self._above = longer[0][0] if longer else ENDLESS
-        self._longer = Tariff(dict(longer), units, currency) if longer else self
+        self._longer = Tariff(dict(longer), currency) if longer else self
         # Each rate is a whole number of billionths divided by `_scale`. Parts come before their wholes.
         self._scale = lcm(*((rate * NANOS).denominator for rate in rates.values()))
         order = sorted(rates, key=lambda name: (-len(units[name].wholes), name))

@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -6,28 +6,14 @@ import pytest
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from spantally.model.call import Call
 from spantally.model.route import Claim, Route
 from spantally.model.usage import Usage
 from spantally.prices import NoExchangeRate, Pricer, PriceSettings, from_nanos, to_nanos
 from spantally.problems import Problems
+from support.pricing import GPT, SONNET, call, settings
 
-GPT = Route("openai", "gpt-4o-2024-08-06", "gpt-4o")
-SONNET = Route("anthropic", "claude-sonnet-4-6")
-USAGE = Usage(1000, 100)
 LISTED = 3_500_000
 TEN_OFF = "cards: [{name: deal, discount_percent: 10}]"
-
-
-def settings(text):
-    return TypeAdapter(PriceSettings).validate_python(yaml.safe_load(text) or {})
-
-
-def call(pricer, route=GPT, usage=USAGE, claim=None, day="2026-12-01", failed=False, **labels):
-    pricer = Pricer(settings(pricer), Problems()) if isinstance(pricer, str) else pricer
-    at = int(datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()) * 10**9
-    cost, ours, terms = pricer.price(route, usage, claim, at, labels, failed)
-    return Call(b"r" * 16, (b"s" * 8,), at, labels, "test", usage, failed, False, claim, cost, ours, terms)
 
 
 @pytest.mark.parametrize(

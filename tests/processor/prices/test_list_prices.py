@@ -78,7 +78,7 @@ def test_every_model_costs_what_genai_prices_says():
                 tier, speed = rng.choice([None, "batch", "flex", "priority"]), rng.choice([None, "fast"])
                 context = {"processing" if tier == "batch" else "service_tier": tier or "", "speed": speed or ""}
                 expected = info.calc_price(theirs, provider, genai_request_timestamp=when, price_context=context).total_price
-                tariff = Tariff(catalog.steps(Listing(provider.id, info, False), when, tier, speed), catalog.units, "USD")
+                tariff = Tariff(catalog.steps(Listing(provider.id, info, False), when, tier, speed), "USD")
                 assert (tariff.cost(usage) or 0) == to_nanos(expected), (provider.id, info.id, usage)
                 assert sum(line.amount for line in tariff.lines(usage)) == to_nanos(expected)
                 compared += expected > 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from spantally.cache import Memo
 from spantally.model.call import UNKNOWN
@@ -12,7 +12,9 @@ from spantally.model.route import CATALOG, UNPRICED, Route, Terms
 from spantally.prices import cards
 from spantally.prices.model_names import Named, Namer
 from spantally.prices.patterns import literals, matches
+from spantally.prices.quote import Plan, Quote
 from spantally.prices.settings import LIST_CURRENCY, ROUTE_KEYS, Card, PriceSettings, When
+from spantally.prices.stored_rates import StoredRates, read_rates, write_rates
 from spantally.prices.tariff import Steps, Tariff
 
 LIST_SOURCE = "genai-prices"
@@ -23,39 +25,22 @@ FOREVER = 1 << 65
 SPECIAL = frozenset({"batch", "flex", "priority", "fast", "ultrafast"})
 
 
-class Quote(Struct, gc=False):
-    """How the calls of one route are priced from `since` to just before `until`, in Unix nanoseconds."""
-
-    since: int
-    until: int
-    tariff: Tariff | None  # ours: the card's, else the list's
-    listed: Tariff | None
-    carded: bool
-    terms: Terms  # when the tariff sets the price
-    unpriced: Terms
-    refused: Terms  # of a failure that used nothing
-    unlisted_tier: str | None  # the call's tier or speed, when the list has only standard rates
-
-
-class Plan:
-    """A route, with the indexes of the user's rules that hold for it, or that may if `dimensions` have the right values."""
-
-    __slots__ = ("dimensions", "latest", "named", "route", "rules")
-
-    def __init__(self, route: Route, named: Named, rules: tuple[int, ...], dimensions: tuple[str, ...] = ()) -> None:
-        self.route = route
-        self.named = named
-        self.rules = rules
-        self.dimensions = dimensions
-        self.latest: Quote | None = None
-
-
 def _nanos(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(seconds=1) * NANOS
 
 
 def _moment(nanos: int) -> datetime:
     return EPOCH + timedelta(seconds=nanos // NANOS)
+
+
+def _within(since: int, until: int) -> int:
+    return since if since > -FOREVER else min(0, until - 1)
+
+
+def _offer(plan: Plan) -> object:
+    """All that picks a list price, whatever its spelling."""
+    route = plan.route
+    return plan.named.provider, plan.named.model, _tier(route), route.speed, route.region, route.unlisted
 
 
 def _tier(route: Route) -> str | None:
@@ -74,6 +59,7 @@ class Quoter:
             lambda key: Plan(key[0].route, key[0].named, key[1])
         )
         self._quotes = Memo(self._quote)
+        self.kept_quotes = Memo(self._kept_quote)
 
     def plan(self, route: Route) -> Plan:
         named = self.namer.name(route)
@@ -124,13 +110,13 @@ class Quoter:
     def _quote(self, key: tuple[Plan, int, int]) -> Quote:
         plan, since, until = key
         route, named, catalog = plan.route, plan.named, self._catalog
-        when = _moment(since if since > -FOREVER else min(0, until - 1))
+        when = _moment(_within(since, until))
         tier, speed = _tier(route), route.speed and route.speed.lower()
         steps: Steps = {0: {}}
         standard = steps
         if named.listing and not route.unlisted:
             steps, standard = catalog.steps(named.listing, when, tier, speed), catalog.steps(named.listing, when)
-        tariff = listed = Tariff(steps, catalog.units, LIST_CURRENCY) if steps[0] else None
+        tariff = listed = Tariff(steps, LIST_CURRENCY) if steps[0] else None
         source, revision = (LIST_SOURCE, catalog.revision) if listed else ("", "")
 
         card = self._card(plan, when.date(), listed is not None)
@@ -141,26 +127,50 @@ class Quoter:
         marked = len(self._cards(plan)) < len(plan.rules)
         estimated = marked or named.self_hosted or route.guessed or route.unlisted
         currency = tariff.currency if tariff else self._settings.currency
+        rates = write_rates(StoredRates(tariff, listed, card is not None)) if tariff else ""
         special = next((name for name in (tier, speed) if name in SPECIAL), None)
         return Quote(
             since,
             until,
             tariff,
             listed,
-            carded=card is not None,
-            terms=Terms(route, named.provider, named.model, currency, CATALOG, source, revision, estimated),
+            has_card=card is not None,
+            terms=Terms(route, named.provider, named.model, currency, CATALOG, source, revision, estimated, rates),
             unpriced=Terms(route, named.provider, named.model, self._settings.currency, UNPRICED, "", "", True),
-            refused=Terms(route, named.provider, named.model, currency, CATALOG, source, revision, False),
+            refused=Terms(route, named.provider, named.model, currency, CATALOG, source, revision, False, rates),
             unlisted_tier=special if listed and not card and steps == standard else None,
         )
+
+    def _kept_quote(self, key: tuple[Plan, Quote, Terms]) -> Quote:
+        """The quote with a call's stored rates, where only the list has changed since. Otherwise it is today's."""
+        plan, quote, kept = key
+        stored = read_rates(kept.rates)
+        if kept.route != plan.route and (plan.named.listing is None or _offer(plan) != _offer(self.plan(kept.route))):
+            return quote
+        day = _moment(_within(quote.since, quote.until)).date()
+        card = self._card(plan, day, stored.listed is not None)
+        card_revision = cards.revision(card, stored.ours.currency) if card else ""
+        if stored.has_card != (card is not None) or not kept.revision.startswith(card_revision):
+            return quote
+        terms = replace(
+            quote.terms,
+            provider=kept.provider,
+            model=kept.model,
+            family=kept.family,
+            currency=stored.ours.currency,
+            source=card.name if card else LIST_SOURCE,
+            revision=kept.revision,
+            rates=kept.rates,
+        )
+        refused = replace(terms, estimated=False)
+        return Quote(quote.since, quote.until, stored.ours, stored.listed, stored.has_card, terms, quote.unpriced, refused, None)
 
     def _card(self, plan: Plan, day: date, listed: bool) -> Card | None:
         """The card that sets the price. A discount needs a list price to be taken off."""
         return next((card for card in cards.in_order(self._cards(plan), day) if listed or card.discount_percent is None), None)
 
     def _card_tariff(self, card: Card, listed: Steps, standard: Steps) -> Tariff:
-        units = self._catalog.units
         if card.discount_percent is not None:
-            return Tariff(cards.discounted(listed, exact(card.discount_percent)), units, LIST_CURRENCY)
+            return Tariff(cards.discounted(listed, exact(card.discount_percent)), LIST_CURRENCY)
         currency = card.currency or self._settings.currency
-        return Tariff(cards.negotiated(card, listed, standard[0], units, currency == LIST_CURRENCY), units, currency)
+        return Tariff(cards.negotiated(card, listed, standard[0], currency == LIST_CURRENCY), currency)

@@ -26,6 +26,7 @@ Since = Annotated[str | None, Option(metavar="TIME", help="From this date or tim
 Until = Annotated[str | None, Option(metavar="TIME", help="Up to, and not including, this date or time.")]
 Zone = Annotated[str, Option("--tz", metavar="ZONE", help="The time zone of dates and periods, such as Europe/Paris.")]
 Where = Annotated[
-    list[str] | None, Option(metavar="NAME=VALUE", help="Only calls with this value, or with != without it. Repeatable.")
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="Only calls with this value (* is any text), or with != without."),
 ]
 Local = Annotated[bool, Option("--local", help="Read this instance's ledger, although the config names a fleet's.")]

@@ -28,18 +28,22 @@ def command(
     from spantally_collector.config.load import load_config
     from spantally_collector.config.section import zone_named
     from spantally_collector.query import periods, source
+    from spantally_collector.query.filters import match_filters
     from spantally_collector.reports import comparison, formats, open_source, totals
 
     settings, zone = load_config(config), zone_named(tz)
     period = periods.period_of(month, since, until, zone)
-    dimensions, filters = totals.parse_by(by or [], settings), source.parse_filters(where or [], settings)
-    query = totals.Query(dimensions, filters, period, zone, currency and currency.upper())
+    earlier = periods.earlier_period(compare, period, zone) if compare else None
+    pricer = Pricer(settings.prices, Problems())
+    dimensions, typed = totals.parse_by(by or [], settings), source.parse_filters(where or [], settings)
     with open_source(settings, local) as ledger:
-        if compare:
-            earlier = periods.earlier_period(compare, period, zone)
-            rows = comparison.compare(ledger, query, earlier, Pricer(settings.prices, Problems()), top)
+        filters, notes = match_filters(ledger, typed, period, pricer)
+        query = totals.Query(dimensions, filters, period, zone, currency and currency.upper())
+        if earlier:
+            rows = comparison.compare(ledger, query, earlier, pricer, top)
         else:
             rows = totals.build_report(ledger, query, settings.prices).rows(top)
+    formats.print_notes(notes)
     if format is Format.json:
         print(json.dumps(rows, indent=2 if len(rows) <= 1000 else None))
     elif format is Format.csv:
@@ -49,6 +53,8 @@ def command(
         print(f"No calls match. A new one takes up to {lag:g} seconds to show. `spantally status` says what has been received.")
     else:
         (_print_comparison if compare else print_totals)(dimensions, rows)
+        if earlier:
+            print(f"\nThe earlier period is {periods.described(earlier, zone)}.")
         _print_notes(rows)
 
 

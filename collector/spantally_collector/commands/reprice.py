@@ -22,14 +22,18 @@ def command(
     from spantally_collector.config.section import zone_named
     from spantally_collector.maintenance.reprice import reprice
     from spantally_collector.query import periods
+    from spantally_collector.query.filters import match_filters
     from spantally_collector.query.source import parse_filters
-    from spantally_collector.reports.formats import money, table
+    from spantally_collector.reports.formats import money, print_notes, table
     from spantally_collector.store.database import Database
+    from spantally_collector.store.queries import LocalSource
 
     settings = load_config(config)
     period, filters = periods.period_of(month, since, until, zone_named(tz)), parse_filters(where or [], settings)
     pricer = settings.rules(Problems()).pricer
     with Database(settings.data_dir, "write", settings.ledger.fsync) as database:
+        filters, notes = match_filters(LocalSource(database), filters, period, pricer)
+        print_notes(notes)
         moves = reprice(database, pricer, filters, period, apply)
         if not moves:
             print("Today's prices change nothing.")

@@ -98,6 +98,14 @@ def around(at: int, unit: str, zone: tzinfo) -> tuple[str, Period]:
     return name, Period(start_of(first, zone), start_of(following, zone))
 
 
+def described(period: Period, zone: tzinfo = UTC) -> str:
+    """Whole days by their first and last, and any other period by its two ends."""
+    first, following = (day_of(at, zone) for at in period)
+    if period == (start_of(first, zone), start_of(following, zone)):
+        return f"{first} to {following - ONE_DAY}" if following - first > ONE_DAY else str(first)
+    return " to ".join(f"{moment(at, zone):%Y-%m-%d %H:%M}" for at in period)
+
+
 def now() -> int:
     return nanos(datetime.now(UTC))
 

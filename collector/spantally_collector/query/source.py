@@ -1,6 +1,6 @@
 """What reports need of a ledger, whether it is this instance's or the fleet's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Final, NamedTuple, Protocol
 
 from spantally.model.call import Call
@@ -18,7 +18,7 @@ EXPIRED: Final = "expired"
 
 class Filter(NamedTuple):
     name: str
-    values: tuple[str, ...]
+    values: Collection[str]  # exact; `filters.match_filters` makes them from what people type
     is_wanted: bool = True
 
     def holds(self, call: Call) -> bool:
@@ -80,7 +80,7 @@ def check_dimension(name: str, valid: Sequence[str]) -> str:
 
 
 def parse_filters(texts: Sequence[str], config: Config) -> list[Filter]:
-    """Several values of one dimension are alternatives."""
+    """Several values of one dimension are alternatives. These are as typed: pass them to `filters.match_filters`."""
     found: dict[tuple[str, bool], list[str]] = {}
     for text in texts:
         name, is_pair, value = text.partition("=")

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Final, TextIO
@@ -21,6 +22,11 @@ class Amount(str):
 def printable(text: str) -> str:
     """Control characters would move the cursor or recolour the terminal."""
     return text if text.isprintable() else "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """To standard error, so that CSV and JSON stay whole."""
+    sys.stderr.writelines(f"{printable(note)}\n" for note in notes)
 
 
 def money(amount: object) -> str:

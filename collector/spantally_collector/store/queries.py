@@ -1,5 +1,6 @@
 """Reads this instance's ledger. Whole days and hours come from the rollups, and only what they cannot answer from the calls."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -97,9 +98,9 @@ class LocalSource:
         self, by: Sequence[str], where: Sequence[Filter], sums: str, rows: str, bound: dict[str, object], is_rolled_up: bool
     ) -> Iterator[Slice]:
         for place, test in enumerate(where):
-            names = {f"v{place}_{index}": value for index, value in enumerate(test.values)}
-            rows += f" AND {_expression(test.name, is_rolled_up)} {'' if test.is_wanted else 'NOT '}IN (:{', :'.join(names)})"
-            bound = bound | names
+            listed = f"SELECT value FROM json_each(:v{place})"  # a pattern may match more values than SQLite has variables
+            rows += f" AND {_expression(test.name, is_rolled_up)} {'' if test.is_wanted else 'NOT '}IN ({listed})"
+            bound = bound | {f"v{place}": json.dumps(list(test.values))}
         keys = ", ".join([*(_expression(name, is_rolled_up) for name in by), APART])
         size = len(by)
         for row in self._database.execute(

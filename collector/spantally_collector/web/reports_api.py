@@ -12,13 +12,15 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from spantally.model.run import Run
+from spantally.prices import Pricer
 from spantally.problems import Problems
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
 from spantally_collector.net.auth import TENANT
 from spantally_collector.query import periods
-from spantally_collector.query.source import DERIVED, Filter, parse_filters
+from spantally_collector.query.filters import match_filters
+from spantally_collector.query.source import DERIVED, Filter, Source, parse_filters
 from spantally_collector.reports import explain, formats, open_source, totals
 from spantally_collector.reports.status import read_status
 from spantally_collector.store.database import Database
@@ -27,6 +29,8 @@ from spantally_collector.tasks import Work
 MAX_RUNS: Final = 10
 RUNNING_SEARCHED: Final = 200
 READERS: Final = 2
+MAX_NOTE_LENGTH: Final = 700
+FILTER_NOTES: Final = web.RequestKey("filter_notes", list[str])
 
 
 class Api:
@@ -49,11 +53,11 @@ class Api:
                 found = answer(request)
             except UserError as error:
                 return web.json_response({"error": str(error)}, status=400)
-            return (
-                found
-                if isinstance(found, web.Response)
-                else web.Response(body=msgspec.json.encode(found), content_type="application/json")
-            )
+            if not isinstance(found, web.Response):
+                found = web.Response(body=msgspec.json.encode(found), content_type="application/json")
+            if notes := request.get(FILTER_NOTES):
+                found.headers["Spantally-Note"] = " ".join(notes)[:MAX_NOTE_LENGTH].encode("unicode_escape").decode()
+            return found
 
         async def handle(request: web.Request) -> web.Response:
             await self._catch_up()
@@ -61,12 +65,12 @@ class Api:
 
         return handle
 
-    def _query(self, request: web.Request) -> totals.Query:
+    def _query(self, request: web.Request, source: Source) -> totals.Query:
         asked, config = request.query, self._config.current
-        zone, where = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.getall("where", []), config)
-        if (tenant := request[TENANT]) is not None:
-            where.append(Filter("tenant", (tenant,)))
+        zone, typed = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.getall("where", []), config)
+        bound = [] if (tenant := request[TENANT]) is None else [Filter("tenant", (tenant,))]
         period = periods.period_of(asked.get("month"), asked.get("since"), asked.get("until"), zone)
+        where, request[FILTER_NOTES] = match_filters(source, typed, period, Pricer(config.prices, Problems()), within=bound)
         return totals.Query(
             totals.parse_by(asked.getall("by", []), config), where, period, zone, asked.get("currency", "").upper() or None
         )
@@ -85,10 +89,11 @@ class Api:
         }
 
     def _report(self, request: web.Request) -> object:
-        query, config, top = self._query(request), self._config.current, request.query.get("top")
+        config, top = self._config.current, request.query.get("top")
         if top is not None and not (top.isdecimal() and len(top) < 10):
             raise UserError("top must be a whole number.")
         with open_source(config, warns=False) as source:
+            query = self._query(request, source)
             rows = totals.build_report(source, query, config.prices).rows(int(top) if top else None)
         if request.query.get("format") != "csv":
             return rows
@@ -99,8 +104,6 @@ class Api:
         )
 
     def _runs(self, request: web.Request) -> object:
-        query = self._query(request)
-
         def outlines(runs: list[list[Run]]) -> list[explain.Node]:
             matching = (
                 (parts, [call for part in parts for call in part.calls if all(test.holds(call) for test in query.where)])
@@ -110,6 +113,7 @@ class Api:
             return [outline for _, outline in sorted(found, key=lambda entry: entry[0])[:MAX_RUNS]]
 
         with open_source(self._config.current, warns=False) as source:
+            query = self._query(request, source)
             keys = {
                 "costliest": source.costliest(query.where, query.period, MAX_RUNS),
                 "running": source.running(RUNNING_SEARCHED),

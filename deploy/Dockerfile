@@ -1,10 +1,13 @@
 # From the project's root: docker build -f deploy/Dockerfile -t spantally:0.1.0 .
-FROM python:3.14-slim AS build
+# The full image has the C compiler.
+FROM python:3.14 AS build
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
+COPY scripts scripts
 COPY processor processor
 COPY collector collector
-RUN python -m venv /opt/spantally && /opt/spantally/bin/pip install --no-cache-dir ".[postgres]"
+RUN python -m venv /opt/spantally && /opt/spantally/bin/pip install --no-cache-dir ".[postgres]" \
+    && /opt/spantally/bin/python -c "import spantally, sys; sys.exit(spantally.compiled.WHY_INTERPRETED)"
 
 FROM python:3.14-slim
 COPY --from=build /opt/spantally /opt/spantally

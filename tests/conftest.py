@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from spantally.compiled import WHY_INTERPRETED
 from support.inside import Inside
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
@@ -12,6 +13,10 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("OTEL_") or name == "SPANTALLY_CONFIG"]:
     del os.environ[name]
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1,localhost"
+
+
+def pytest_report_header():
+    return f"spantally: interpreted, since {WHY_INTERPRETED}" if WHY_INTERPRETED else "spantally: compiled"
 
 
 @pytest.fixture

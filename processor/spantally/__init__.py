@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from spantally import compiled as compiled  # before any module that it may load
+
 if TYPE_CHECKING:
     from spantally.library.raw_usage import read_usage as read_usage
     from spantally.library.settings import Settings as Settings

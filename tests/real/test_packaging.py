@@ -20,15 +20,23 @@ def run(*argv, **options):
     return done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.parametrize("python", ["this", "newest"])
-def test_an_install_runs_the_demo(tmp_path, python, source):
+@pytest.mark.parametrize(("python", "source"), [("this", "git"), ("newest", "wheel"), ("this", "wheel without a compiler")])
+def test_an_install_runs_the_demo(tmp_path, monkeypatch, python, source):
     newest = program("newest-python")  # also the sign that downloads are wanted
+    monkeypatch.delenv("SPANTALLY_INTERPRETED", raising=False)
+    if is_plain := source == "wheel without a compiler":
+        monkeypatch.setenv("CC", "no-such-compiler")
+    elif source == "git":
+        monkeypatch.setenv("CFLAGS", "-O0")  # which is quicker
     run(newest if python == "newest" else sys.executable, "-m", "venv", tmp_path / "venv")
-    programs = tmp_path / "venv" / "bin"
-    if source == "wheel":
+    programs, wanted = tmp_path / "venv" / "bin", f"git+{ROOT.as_uri()}"
+    if source != "git":
         run(programs / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-    run(programs / "pip", "install", "--no-compile", *(tmp_path.glob("*.whl") if source == "wheel" else [f"git+{ROOT.as_uri()}"]))
+        [wanted] = tmp_path.glob("*.whl")
+        assert wanted.name.endswith("-py3-none-any.whl") == is_plain
+    run(programs / "pip", "install", "--no-compile", wanted)
+    loaded = run(programs / "python", "-c", "from spantally.otlp import edit; print(edit.__file__)", cwd=tmp_path)
+    assert loaded.strip().endswith(".py" if is_plain else ".so")
     assert "naive sum" in run(programs / "spantally", "demo", cwd=tmp_path)
     listing = "from importlib.resources import files; print(*(files('spantally_collector') / 'web/static').iterdir())"
     assert "index.html" in run(programs / "python", "-c", listing, cwd=tmp_path)

@@ -11,6 +11,7 @@ from typing import Any
 
 import uvloop
 
+from spantally.compiled import WHY_INTERPRETED
 from spantally.problems import Cause, Problems
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.load import find_config, load_config
@@ -86,6 +87,8 @@ def _allow_more_files() -> None:
 async def serve(config: Config, given: Path | None) -> None:
     stop = stop_signal()
     _allow_more_files()
+    if WHY_INTERPRETED:
+        log.warning("spantally runs interpreted, with the same answers for several times the CPU: %s.", WHY_INTERPRETED)
     async with running(config) as service:
         watcher = ConfigWatcher(given, service.config, service.reconfigure, service.problems)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, watcher.reload)

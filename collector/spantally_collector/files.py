@@ -1,5 +1,6 @@
-"""Reads the text files that people write or save, and writes a command's output."""
+"""Reads the files that people write or save, and writes a command's output."""
 
+import io
 import json
 import os
 import shutil
@@ -9,11 +10,24 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TextIO
+from typing import Final, TextIO, cast
+
+from isal import igzip, isal_zlib
 
 from spantally_collector.errors import UserError
 
-NOT_UTF8 = "is not in UTF-8. Save it as UTF-8; in Excel, that is `CSV UTF-8`."
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+GZIP: Final = b"\x1f\x8b"
+ZSTD: Final = b"\x28\xb5\x2f\xfd"
+ZIP: Final = b"PK\x03\x04"
+PARQUET: Final = b"PAR1"
+DAMAGED: tuple[type[Exception], ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError)  # type: ignore[assignment]
+CUT_SHORT: Final = "it is cut short, or its compression is damaged"
+NOT_UTF8: Final = "is not in UTF-8. Save it as UTF-8; in Excel, that is `CSV UTF-8`."
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -28,6 +42,23 @@ def read_text(path: Path, max_bytes: int) -> str:
         return data.decode(json.detect_encoding(data))  # UTF-8, or UTF-16 as Windows saves it
     except UnicodeError:
         raise UserError(f"{path} {NOT_UTF8}") from None
+
+
+def unpacked(file: io.BufferedReader) -> io.BufferedReader:
+    """Its content, if it is in gzip or zstd, and else itself. Reading that may raise one of DAMAGED."""
+    start = file.peek(len(ZSTD))
+    if start.startswith(GZIP):
+        return cast(io.BufferedReader, igzip.IGzipFile(fileobj=file))  # type: ignore[no-untyped-call]
+    # pzstd starts with a frame that readers skip.
+    return cast(io.BufferedReader, zstd.ZstdFile(file)) if start.startswith((ZSTD, b"\x50\x2a\x4d\x18")) else file
+
+
+def files_in(path: Path) -> list[Path]:
+    """A file, or all those below a folder but the hidden ones."""
+    if not path.is_dir():
+        return [path]
+    below = (file for file in path.rglob("*") if not file.is_dir())
+    return sorted(file for file in below if not any(name.startswith(".") for name in file.relative_to(path).parts))
 
 
 @contextmanager

@@ -33,7 +33,7 @@ with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally_collector.config.load import parse_config
     from spantally_collector.config.model import Config
     from spantally_collector.errors import UserError
-    from spantally_collector.maintenance.otlp_files import exports
+    from spantally_collector.maintenance.otlp_files import Export, exports
     from spantally_collector.store.blobs import RECORDS, encode
     from spantally_collector.store.database import Database
     from spantally_collector.store.ledger import Ledger
@@ -73,9 +73,10 @@ def request(body, is_json):
 
 
 def file(data):
-    with suppress(MalformedRequest):
-        for export in exports(io.BytesIO(data), 1 << 20):
-            kind_of(export.body)
+    for part in exports(io.BytesIO(data), 1 << 20):
+        if isinstance(part, Export):
+            with suppress(MalformedRequest):
+                kind_of(part.body)
 
 
 def bill(data):

@@ -27,6 +27,7 @@ class Backfill:
         self._ledger = Ledger(database)
         self._books = Books(config.rules(self._problems), self._problems, self._ledger)
         self.records = self.rejected = self.new_calls = 0
+        self.why_rejected = ""
 
     def add(self, body: bytes) -> None:
         """Raises MalformedRequest."""
@@ -34,6 +35,7 @@ class Backfill:
         batch = self._reader.read(signal, body, is_json, time.time())
         self.records += len(batch.records)
         self.rejected += batch.rejected
+        self.why_rejected = self.why_rejected or batch.message
         self._inbox.add(self._erasures.scrub(batch.records))
         while self._inbox.size > WINDOW:
             self._visit()

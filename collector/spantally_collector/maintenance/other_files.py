@@ -10,9 +10,7 @@ RECORD: Final = "Record OTLP with the Collector's file exporter, or send it to `
 UNKNOWN: Final = f"it is not OTLP, nor a download from Tempo or Jaeger. {RECORD}"
 BILL: Final = "it seems to be a bill or a usage report. Compare it with the ledger by `spantally reconcile`"
 CONSOLE: Final = f"it seems to be a console exporter's output, which is not OTLP and may lack each span's scope. {RECORD}"
-ZIPKIN: Final = (
-    "it seems to be Zipkin's JSON. Post it to the Collector's zipkin receiver, and import its file exporter's file"
-)
+ZIPKIN: Final = "it seems to be Zipkin's JSON. Post it to the Collector's zipkin receiver, and import its file exporter's file"
 ARCHIVE: Final = "it seems to be {}. Unpack it, and import what it holds"
 
 BY_START: Final = {

@@ -17,3 +17,7 @@ class UserError(Exception):
 
 class Overloaded(Exception):
     """A request that was not stored, for want of room or time. The sender should try again."""
+
+
+class StoreFailed(Exception):
+    """What was committed may not be on the disk."""

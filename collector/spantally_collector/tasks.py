@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Final
 
 from spantally.problems import Cause, Problems
-from spantally_collector.errors import STORE_FAILED
+from spantally_collector.errors import STORE_FAILED, StoreFailed
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +23,15 @@ Clock = Callable[[], float]
 
 
 class Tasks:
-    def __init__(self, problems: Problems) -> None:
-        self._problems = problems
+    def __init__(self, problems: Problems, writable: asyncio.Event) -> None:
+        """Periodic work starts only while `writable` is set, since nearly all of it writes to the store."""
+        self._problems, self._writable = problems, writable
         self._logged_faults: set[type[Exception]] = set()
 
     async def run_guarded(self, work: Work) -> None:
         try:
             await work()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, StoreFailed) as error:
             self._problems.note(STORE_FAILED, detail=str(error))
         except Exception as error:
             if type(error) not in self._logged_faults:
@@ -43,6 +44,7 @@ class Tasks:
         async def repeat() -> None:
             while True:
                 await asyncio.sleep(seconds)
+                await self._writable.wait()
                 await self.run_guarded(work)
 
         task = asyncio.create_task(repeat())

@@ -14,6 +14,7 @@ from spantally_collector.config.model import Config
 from spantally_collector.query.periods import Period
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.store.database import Database
+from spantally_collector.store.disk import Disk
 from spantally_collector.store.queries import LocalSource
 
 FIELDS = ("calls", "input", "cache_read", "cache_write", "output", "reasoning", "cost")
@@ -32,7 +33,7 @@ class Inside:
             metrics = {"zero_for": "0s", **config.get("metrics", {})}
             self.config = Config.model_validate({**config, "metrics": metrics, "data_dir": self.folder})
         self.problems, self.database = Problems(), Database(self.folder, "create")
-        self.pipeline = Pipeline(self.config, self.database, self.problems, lambda: self.now)
+        self.pipeline = Pipeline(self.config, self.database, Disk(self.database), self.problems, lambda: self.now)
         self.reader = RequestReader(self.config.reading, self.problems)
 
     def send(self, *requests):

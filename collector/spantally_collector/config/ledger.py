@@ -13,6 +13,6 @@ class Postgres(Section):
 
 class Ledger(Section):
     retention: Annotated[Duration, Field(ge=3600)] | None = None
-    fsync: bool = False
+    fsync: bool = True
     ephemeral: bool = False
     postgres: Postgres | None = None

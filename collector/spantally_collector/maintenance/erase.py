@@ -124,7 +124,7 @@ def _wipe_free_space(database: Database) -> None:
     """Old copies lie in free pages and in the write-ahead log."""
     database.execute("PRAGMA temp_store = FILE")
     database.execute("VACUUM")
-    if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+    if not database.empty_log():
         raise UserError(
             "The identity is gone from every table, but a long report holds old pages on disk. Run erase again when it ends."
         )

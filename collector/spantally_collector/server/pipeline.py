@@ -22,8 +22,10 @@ from spantally.model.record import Record
 from spantally.problems import Cause, Problems
 from spantally_collector.config.live import Swap
 from spantally_collector.config.model import Config
-from spantally_collector.errors import STORE_FAILED, Overloaded
+from spantally_collector.errors import Overloaded
 from spantally_collector.store.database import Database, Write
+from spantally_collector.store.disk import Disk
+from spantally_collector.store.group_commit import GroupCommit
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.retention import expire, horizon_of
 from spantally_collector.store.rows import to_json
@@ -51,12 +53,13 @@ RUN_FAILED: Final = Cause(
 
 
 class Pipeline:
-    def __init__(self, config: Config, database: Database, problems: Problems, clock: Callable[[], float]) -> None:
+    def __init__(self, config: Config, database: Database, disk: Disk, problems: Problems, clock: Callable[[], float]) -> None:
         self._database, self._problems, self._clock = database, problems, clock
         self.ledger = Ledger(database)
         self.inbox = Inbox()
         self.erasures = Erasures(database)
-        self._waiting: list[tuple[list[Record], Write | None, asyncio.Future[None]]] = []
+        self._disk = disk
+        self._commits = GroupCommit(self._commit, disk, problems)
         self._config = config
         self._hurried_until = self._erasures_followed = 0.0
         self.books = Books(config.rules(problems), problems, self.ledger, started=clock())
@@ -123,41 +126,21 @@ class Pipeline:
 
     def accept(self, records: list[Record], also: Write | None = None) -> asyncio.Future[None]:
         """Done once the records are stored, with whatever `also` writes. Requests that come together share a commit."""
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._commit)
-        stored = loop.create_future()
-        self._waiting.append((records, also, stored))
-        return stored
+        return self._commits.submit((records, also))
 
-    def _commit(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        records = waiting[0][0] if len(waiting) == 1 else list(chain.from_iterable(request[0] for request in waiting))
-        failure: Exception | None = None
-        try:
-            if self._clock() > self._erasures_followed + NOTICE_SECONDS:
-                self._follow_erasures()
-            self.erasures.scrub(records)
-            if others := [also for _, also, _ in waiting if also is not None]:
-                with self._database.transaction():
-                    self._journal(records)
-                    for also in others:
-                        also()
-            else:
+    def _commit(self, requests: list[tuple[list[Record], Write | None]]) -> None:
+        records = requests[0][0] if len(requests) == 1 else list(chain.from_iterable(some for some, _ in requests))
+        if self._clock() > self._erasures_followed + NOTICE_SECONDS:
+            self._follow_erasures()
+        self.erasures.scrub(records)
+        if others := [also for _, also in requests if also is not None]:
+            with self._database.transaction():
                 self._journal(records)
-            self._await_visit(records)
-        except sqlite3.Error as error:
-            self._problems.note(STORE_FAILED, detail=str(error))
-            failure = Overloaded(f"The request could not be stored: {error}.")
-        except Exception as error:
-            failure = error
-        for _, _, stored in waiting:
-            if stored.done():  # its sender went away
-                continue
-            if failure:
-                stored.set_exception(failure)
-            else:
-                stored.set_result(None)
+                for also in others:
+                    also()
+        else:
+            self._journal(records)
+        self._await_visit(records)
 
     def _journal(self, records: list[Record]) -> None:
         if records:
@@ -194,7 +177,9 @@ class Pipeline:
 
     async def catch_up(self, keys: Iterable[bytes]) -> None:
         """Brings these runs up to all that is acknowledged."""
-        await self._visit_all([key for key in keys if key in self.inbox.runs])
+        if behind := [key for key in keys if key in self.inbox.runs]:
+            await self._disk.writable.wait()
+            await self._visit_all([key for key in behind if key in self.inbox.runs])
 
     async def catch_up_if_quiet(self) -> None:
         """Under load it is cheaper to wait, since a run that is visited early is visited twice."""
@@ -220,6 +205,7 @@ class Pipeline:
             self._visit(batch, final)
             if length_hint(waiting):
                 await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
+                await self._disk.writable.wait()
 
     def _visit_size(self) -> int:
         now = self._clock()
@@ -283,3 +269,4 @@ class Pipeline:
                 if retention := self._config.ledger.retention:
                     has_more |= expire(self.ledger, horizon_of(min(now, time.time()), retention))
             await asyncio.sleep(0)
+            await self._disk.writable.wait()

@@ -23,8 +23,8 @@ from spantally_collector.receivers.intake import Hold, Intake
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.server.preflight import check_config, check_reloadable
 from spantally_collector.server.status import StatusLog
-from spantally_collector.store.checkpoints import checkpointing
 from spantally_collector.store.database import Database, sole_service
+from spantally_collector.store.disk import CHECKPOINT_SECONDS, Disk
 from spantally_collector.store.queries import latest_arrival
 from spantally_collector.tasks import Clock, Tasks
 from spantally_collector.web import app, page
@@ -46,7 +46,8 @@ class Service:
     def __init__(self, config: Config, database: Database) -> None:
         self.config = LiveConfig(config)
         self.problems = Problems()
-        self.tasks = Tasks(self.problems)
+        self._disk = Disk(database)
+        self.tasks = Tasks(self.problems, self._disk.writable)
         self.addresses: dict[str, str] = {}
         self.ready = False
         self._database = database
@@ -54,8 +55,8 @@ class Service:
         self._status = StatusLog(database, self.problems, self._clock)
         self._registry = CollectorRegistry(auto_describe=False)
         ProcessCollector(registry=self._registry)
-        database.wait_briefly_for_writers()
-        self.pipeline = Pipeline(config, database, self.problems, self._clock)
+        database.hand_to_loop()
+        self.pipeline = Pipeline(config, database, self._disk, self.problems, self._clock)
         self.config.subscribe(self.pipeline.prepare_config)
 
     def reconfigure(self, config: Config) -> None:
@@ -66,8 +67,9 @@ class Service:
 
     async def start(self, stack: AsyncExitStack) -> None:
         """Parts stop in the opposite order: intake first, then all that it took is resolved, and only then the others."""
+        stack.enter_context(self._disk.running(self.config.current.ledger.fsync))
         stack.push_async_callback(self.tasks.run_guarded, self._status.save)
-        await stack.enter_async_context(checkpointing(self._database, self.tasks))
+        await stack.enter_async_context(self.tasks.every(CHECKPOINT_SECONDS, self._disk.checkpoint_if_due))
         fleet_totals = await self._start_replica(stack)
         hold = await self._start_forwarding(stack)
         await self._start_pushing(stack)
@@ -115,7 +117,10 @@ class Service:
         async def catch_up() -> None:
             await self.tasks.run_guarded(self.pipeline.catch_up_if_quiet)
 
-        metrics = Metrics(self.pipeline, self._registry, self._status.problem_totals, catch_up)
+        async def flush() -> None:
+            await self.tasks.run_guarded(self._disk.flush)
+
+        metrics = Metrics(self.pipeline, self._registry, self._status.problem_totals, catch_up, flush)
         self._registry.register(metrics)
         report_routes = stack.enter_context(reports_api(self.config, self.addresses, catch_up))
         routes = [*budget_routes, *page.routes(), *report_routes]
@@ -139,7 +144,7 @@ class Service:
 async def running(config: Config) -> AsyncIterator[Service]:
     async with AsyncExitStack() as stack:
         stack.enter_context(sole_service(config.data_dir))
-        service = Service(config, stack.enter_context(Database(config.data_dir, "create", config.ledger.fsync)))
+        service = Service(config, stack.enter_context(Database(config.data_dir, "create")))
         await service.start(stack)
         collect_seldom()
         # Each SQLite call gives up the interpreter, and must get it back quickly from a thread that is writing a report.

@@ -14,14 +14,16 @@ from typing import Any, Final, Literal, Self
 import msgspec
 
 from spantally_collector.errors import UserError
+from spantally_collector.store import checkpoints
+from spantally_collector.store.flushing import flush_file, flush_names
 
 FORMAT: Final = 1
 FILE_NAME: Final = "spantally.db"
 APPLICATION_ID: Final = int.from_bytes(b"sptl")
-BUSY_SECONDS: Final = 10
-SERVICE_BUSY_MILLISECONDS: Final = 2000
+BUSY_SECONDS: Final[float] = 10
+SERVICE_BUSY_SECONDS: Final = 2
 CACHE_KIB: Final = 4 * 1024
-CHECKPOINT_PAGES: Final = 16_000
+LOG_BYTES: Final = 16 << 20  # past this size, the write-ahead log is due for a checkpoint
 KEYS_PER_QUERY: Final = 512
 ROWS_PER_STATEMENT: Final = 64
 DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -80,9 +82,19 @@ def sole_service(folder: Path) -> Iterator[None]:
         os.close(lock)
 
 
+def _configure_log(connection: sqlite3.Connection, fsync: bool) -> None:
+    connection.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
+    connection.execute("PRAGMA fullfsync = ON")  # for macOS
+    connection.execute("PRAGMA wal_autocheckpoint = 0")  # see checkpoints.py
+    connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+
+
 class Database:
     def __init__(self, folder: Path, mode: Literal["read", "write", "create"] = "read", fsync: bool = False) -> None:
         self.folder, self.path = folder, folder / FILE_NAME
+        self.log_path = Path(f"{self.path.resolve()}-wal")
+        self._busy_seconds = BUSY_SECONDS
+        self._checkpoints_itself = mode != "read"
         # Called after a rollback, for what was learnt during the transaction to be forgotten.
         self.on_rollback: list[Callable[[], None]] = []
         if mode == "create":
@@ -90,10 +102,7 @@ class Database:
         elif not self.path.is_file():
             raise UserError(f"There is no ledger in {folder}. Run `spantally serve` first, or give its config with --config.")
         try:
-            address = f"{self.path.resolve().as_uri()}?mode={'ro' if mode == 'read' else 'rw'}"
-            self.connection = sqlite3.connect(
-                address, timeout=BUSY_SECONDS, isolation_level=None, uri=True, cached_statements=256
-            )
+            self.connection = self._connect("ro" if mode == "read" else "rw")
             self.execute = self.connection.execute
             is_new = self._check_format(may_be_new=mode == "create")
             self.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
@@ -101,6 +110,10 @@ class Database:
                 self._prepare_to_write(is_new, fsync)
         except sqlite3.Error as error:
             raise damaged(self.path, error) if is_damage(error) else UserError(f"Cannot open {self.path}: {error}.") from None
+
+    def _connect(self, access: Literal["ro", "rw"]) -> sqlite3.Connection:
+        address = f"{self.path.resolve().as_uri()}?mode={access}"
+        return sqlite3.connect(address, timeout=self._busy_seconds, isolation_level=None, uri=True, cached_statements=256)
 
     def _check_format(self, may_be_new: bool) -> bool:
         (application,), (version,) = (self.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version"))
@@ -118,9 +131,7 @@ class Database:
     def _prepare_to_write(self, is_new: bool, fsync: bool) -> None:
         self.execute("PRAGMA page_size = 8192")
         self.execute("PRAGMA journal_mode = WAL")
-        self.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
-        self.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
-        self.execute("PRAGMA journal_size_limit = 67108864")
+        _configure_log(self.connection, fsync)
         self.execute("PRAGMA secure_delete = OFF")
         self.execute("PRAGMA temp_store = MEMORY")
         if is_new:
@@ -129,9 +140,11 @@ class Database:
             marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
             self.connection.executescript(f"BEGIN IMMEDIATE; {schema}\n{marks} COMMIT;")
 
-    def wait_briefly_for_writers(self) -> None:
-        """The service's loop stands still while a command is writing, so it soon tells senders to retry."""
-        self.execute(f"PRAGMA busy_timeout = {SERVICE_BUSY_MILLISECONDS}")
+    def hand_to_loop(self) -> None:
+        """The service's loop leaves checkpoints to its Disk. While a command is writing, it soon tells senders to retry."""
+        self._checkpoints_itself = False
+        self._busy_seconds = SERVICE_BUSY_SECONDS
+        self.execute(f"PRAGMA busy_timeout = {SERVICE_BUSY_SECONDS * 1000}")
 
     def __enter__(self) -> Self:
         return self
@@ -156,6 +169,25 @@ class Database:
             for forget in self.on_rollback:
                 forget()
             raise
+        if self._checkpoints_itself and self.is_checkpoint_due():
+            self.restart_log()
+
+    def is_checkpoint_due(self) -> bool:
+        """A restart cuts the log's file back to LOG_BYTES, so it is larger only when the log is."""
+        return self.log_path.stat().st_size > LOG_BYTES
+
+    def restart_log(self) -> bool:
+        """Any thread may call it."""
+        return checkpoints.restart_log(self._connect_for_checkpoint)
+
+    def empty_log(self, seconds: float = BUSY_SECONDS) -> bool:
+        """Any thread may call it."""
+        return checkpoints.empty_log(self._connect_for_checkpoint, seconds)
+
+    def _connect_for_checkpoint(self) -> sqlite3.Connection:
+        connection = self._connect("rw")
+        _configure_log(connection, fsync=False)
+        return connection
 
     def select_in(self, query: str, keys: Iterable[object]) -> Iterator[Any]:
         """Runs a query that has `IN ({})` for any number of keys."""
@@ -187,6 +219,9 @@ class Database:
         _make_private(folder)
         try:
             self.execute("VACUUM INTO ?", (str(target),))
+            with target.open("r+b") as copy:
+                flush_file(copy.fileno())
+            flush_names(folder)
         except BaseException:
             target.unlink()
             raise

@@ -59,8 +59,11 @@ class Accounts(Protocol):
 
 
 class Metrics:
-    def __init__(self, accounts: Accounts, registry: CollectorRegistry, problems: ProblemTotals, catch_up: Work) -> None:
+    def __init__(
+        self, accounts: Accounts, registry: CollectorRegistry, problems: ProblemTotals, catch_up: Work, flush: Work
+    ) -> None:
         self._accounts, self._registry, self._problems, self._catch_up = accounts, registry, problems, catch_up
+        self._flush = flush
         self._selectors: dict[int, tuple[Labels, str]] = {}
 
     async def render(self) -> list[bytes]:
@@ -68,6 +71,7 @@ class Metrics:
         # Both are taken in one turn of the loop, so that what has left the pending gauges is in the counters.
         gauges = generate_latest(self._registry)
         shown = [(series, shown_amounts(series)) for series in self._accounts.counters.series.values()]
+        await self._flush()  # or a power loss could take the counters back below what Prometheus has seen
         chunks: list[list[bytes]] = [
             [f"# HELP {name} {text}\n# TYPE {name} counter\n".encode()] for name, text in COUNTERS.items()
         ]

@@ -1,0 +1,108 @@
+"""Flushes and checkpoints, in one thread, so that the service's loop does not wait for the disk.
+
+The loop commits without a flush. A commit is on the disk once the write-ahead log's file has been flushed after it, which is
+all that SQLite's `synchronous = FULL` would add.
+"""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any, Final
+
+from spantally_collector.errors import StoreFailed
+from spantally_collector.store.database import Database
+from spantally_collector.store.flushing import flush_file, flush_names
+
+CHECKPOINT_SECONDS: Final = 0.1
+
+Job = tuple[Callable[[], Any], asyncio.Future[Any]]
+
+
+def _finish(future: asyncio.Future[Any], result: object, error: Exception | None) -> None:
+    if future.done():
+        return
+    if error is None:
+        future.set_result(result)
+    else:
+        future.set_exception(error)
+
+
+class Disk:
+    """Until it is `running`, or without `fsync`, a flush does nothing."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # Clear while a checkpoint locks writers out. Whoever writes without waiting for it stops the loop until the lock is free.
+        self.writable = asyncio.Event()
+        self.writable.set()
+        self._checkpointing = asyncio.Lock()
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        self._log: int | None = None
+        self._flushed_changes = -1
+        # A failed flush may leave a hole in the log, past which no later commit could be recovered. It holds until a checkpoint.
+        self._flush_failure = ""
+
+    @contextmanager
+    def running(self, fsync: bool) -> Iterator[None]:
+        if fsync:
+            # Closing a file drops the process's locks on it, but SQLite keeps none on this one.
+            self._log = os.open(self._database.log_path, os.O_RDWR)
+            flush_names(self._database.folder)
+        thread = threading.Thread(target=self._work, name="disk")
+        thread.start()
+        try:
+            yield
+        finally:
+            self._jobs.put(None)
+            thread.join()
+            if self._log is not None:
+                os.close(self._log)
+                self._log = None
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            work, future = job
+            try:
+                result, error = work(), None
+            except Exception as raised:
+                result, error = None, raised
+            future.get_loop().call_soon_threadsafe(_finish, future, result, error)
+
+    def _in_thread(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
+        future = asyncio.get_running_loop().create_future()
+        self._jobs.put((work, future))
+        return future
+
+    async def flush(self) -> None:
+        """Returns once all that the loop has committed is on the disk, or raises StoreFailed."""
+        changes = self._database.connection.total_changes
+        if self._log is not None and changes != self._flushed_changes:
+            await self._in_thread(self._flush_log)
+            self._flushed_changes = changes
+
+    def _flush_log(self) -> None:
+        assert self._log is not None
+        try:
+            flush_file(self._log)
+        except OSError as error:
+            self._flush_failure = f"the disk failed to flush ({error.strerror})"
+        if self._flush_failure:
+            raise StoreFailed(self._flush_failure)
+
+    async def checkpoint_if_due(self) -> None:
+        async with self._checkpointing:
+            if self._flush_failure or self._database.is_checkpoint_due():
+                self.writable.clear()
+                try:
+                    await self._in_thread(self._checkpoint)
+                finally:
+                    self.writable.set()
+
+    def _checkpoint(self) -> None:
+        if not self._flush_failure:
+            self._database.restart_log()
+        elif self._database.empty_log(CHECKPOINT_SECONDS):
+            self._flush_failure = ""

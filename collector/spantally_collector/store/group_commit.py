@@ -1,0 +1,63 @@
+"""Requests that arrive together, or during a flush, share one commit and one flush."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from spantally.problems import Problems
+from spantally_collector.errors import STORE_FAILED, Overloaded, StoreFailed
+from spantally_collector.store.disk import Disk
+
+T = TypeVar("T")
+
+
+class GroupCommit(Generic[T]):
+    def __init__(self, commit: Callable[[list[T]], None], disk: Disk, problems: Problems) -> None:
+        """`commit` writes the rows of some requests, all or none, on the loop."""
+        self._commit, self._disk, self._problems = commit, disk, problems
+        self._requests: list[T] = []
+        self._futures: list[asyncio.Future[None]] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def submit(self, request: T) -> asyncio.Future[None]:
+        """Done once the request's rows are on the disk. It fails with Overloaded if they could not be stored."""
+        loop = asyncio.get_running_loop()
+        stored = loop.create_future()
+        self._requests.append(request)
+        self._futures.append(stored)
+        if self._task is None:
+            self._task = loop.create_task(self._store_all())
+        return stored
+
+    async def _store_all(self) -> None:
+        try:
+            while self._requests:
+                await self._disk.writable.wait()
+                requests, futures = self._requests, self._futures
+                self._requests, self._futures = [], []
+                await self._store(requests, futures)
+        finally:
+            self._task = None
+
+    async def _store(self, requests: list[T], futures: list[asyncio.Future[None]]) -> None:
+        failure: Exception | None = None
+        try:
+            self._commit(requests)
+            await self._disk.flush()
+        except (sqlite3.Error, StoreFailed) as error:
+            self._problems.note(STORE_FAILED, detail=str(error))
+            failure = Overloaded(f"The request could not be stored: {error}.")
+        except Exception as error:
+            if len(requests) > 1:  # a fault with one request must not cost the others
+                for request, future in zip(requests, futures, strict=True):
+                    await self._store([request], [future])
+                return
+            failure = error
+        for future in futures:
+            if future.done():  # its sender went away
+                continue
+            if failure is None:
+                future.set_result(None)
+            else:
+                future.set_exception(failure)

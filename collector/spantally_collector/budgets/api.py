@@ -40,6 +40,7 @@ class BudgetApi:
             if asked:
                 async with asyncio.timeout(MAX_WAIT_SECONDS):
                     await self._totals.ready(asked)
+            await self._resolver.disk.writable.wait()
             return web.json_response(self._answer(ids, asked, request[TENANT]))
         except TimeoutError:
             return failure(503, "The totals of this dimension are still being read from the ledger. List it under budgets.track.")

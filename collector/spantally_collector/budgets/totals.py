@@ -1,6 +1,5 @@
 """What a run, a session or a dimension's value has spent so far, from local state."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterable
 from typing import Protocol
@@ -17,6 +16,7 @@ from spantally_collector.config.section import zone_named
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.query.periods import around
 from spantally_collector.store.budget_totals import ALL_TIME
+from spantally_collector.store.disk import Disk
 from spantally_collector.store.ledger import Ledger
 
 
@@ -36,6 +36,7 @@ def holds_for(budget: Budget, value: str) -> bool:
 class Resolver(Protocol):
     """What resolves records into the ledger."""
 
+    disk: Disk
     ledger: Ledger
     inbox: Inbox
 
@@ -74,7 +75,7 @@ class RunningTotals:
                 if not (is_behind := self.spend.catch_up(self._ledger.after)):
                     self.on_caught_up()
             self._is_behind = is_behind
-            await asyncio.sleep(0)
+            await self._pipeline.disk.pause()
 
     async def ready(self, dimensions: dict[str, str]) -> None:
         """Starts to track them if need be, and brings the totals of their values up to all that is acknowledged."""

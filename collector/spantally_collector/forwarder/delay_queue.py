@@ -1,6 +1,5 @@
 """Holds each request, redacted, for the grace, and then corrects it and moves it to the outbox."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Final, Protocol
@@ -23,6 +22,7 @@ from spantally_collector.config.model import Config
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.forwarder.sent_state import Notebook
 from spantally_collector.store.database import Write
+from spantally_collector.store.disk import Disk
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.tombstones import Erasures, blot_out
 from spantally_collector.tasks import Clock
@@ -47,6 +47,7 @@ NOT_FORWARDED: Final = Cause(
 class Resolver(Protocol):
     """What resolves records into the ledger."""
 
+    disk: Disk
     ledger: Ledger
     inbox: Inbox
     erasures: Erasures
@@ -126,7 +127,7 @@ class DelayQueue:
                 bodies[signal].append(body)
             # Requests that are written one after another are one request.
             self._pass_on({signal: b"".join(some) for signal, some in bodies.items()}, batch[-1][0], before)
-            await asyncio.sleep(0)
+            await self._pipeline.disk.pause()
 
     def _next_batch(self, before: float) -> list[tuple[int, str, bytes]]:
         batch: list[int] = []
@@ -169,4 +170,4 @@ class DelayQueue:
 
     async def forget(self) -> None:
         while self._notebook.forget(self._clock() - self._config.current.runs.remember):
-            await asyncio.sleep(0)
+            await self._pipeline.disk.pause()

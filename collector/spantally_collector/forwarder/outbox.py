@@ -10,7 +10,8 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 from spantally.problems import Cause, Problems
 from spantally_collector.compression import pack
 from spantally_collector.store.database import Database
-from spantally_collector.store.outbox import OutboxTable
+from spantally_collector.store.disk import Disk
+from spantally_collector.store.outbox import OutboxTable, QueuedRequest
 
 OUTBOX_FULL: Final = Cause(
     "forward_dropped",
@@ -20,9 +21,10 @@ OUTBOX_FULL: Final = Cause(
 
 
 class Outbox:
-    def __init__(self, database: Database, problems: Problems, max_bytes: int) -> None:
-        self._problems, self._max_bytes = problems, max_bytes
+    def __init__(self, database: Database, disk: Disk, problems: Problems, max_bytes: int) -> None:
+        self._disk, self._problems, self._max_bytes = disk, problems, max_bytes
         self.table = OutboxTable(database)
+        self._flushed_up_to = 0
         self.has_news = asyncio.Event()
         self.delivered: Counter[str] = Counter()
         self.failure = ""  # why the latest try failed
@@ -33,6 +35,20 @@ class Outbox:
             self.table.remove(oldest)
             self._problems.note(OUTBOX_FULL, detail=oldest.signal, count=oldest.records)
         self.has_news.set()
+
+    async def next(self) -> QueuedRequest | None:
+        """The oldest request, once it is on the disk, so that a resend after a power loss is the same."""
+        request = self.table.first()
+        if request is not None and request.id > self._flushed_up_to:
+            newest = self.table.newest_id()
+            await self._disk.flush()
+            self._flushed_up_to = newest
+            return await self.next()
+        return request
+
+    async def remove(self, request: QueuedRequest) -> None:
+        await self._disk.writable.wait()
+        self.table.remove(request)
 
     def status(self) -> dict[str, object]:
         return {"outbox_bytes": self.table.size, "outbox_records": self.table.records, "failure": self.failure}

@@ -43,7 +43,7 @@ class Sender:
     async def empty(self) -> None:
         """Each try reads the outbox afresh, since its cap or an erasure may have changed it."""
         outbox, delay = self._outbox, FIRST_DELAY
-        while request := outbox.table.first():
+        while request := await outbox.next():
             self._halvings = 0
             try:
                 await self._deliver(request.signal, request.records, request.body)
@@ -54,7 +54,7 @@ class Sender:
                 delay = min(delay * 1.5, MAX_DELAY)
             else:
                 outbox.failure, delay = "", FIRST_DELAY
-                outbox.table.remove(request)
+                await outbox.remove(request)
 
     async def _deliver(self, signal: str, records: int, packed: bytes) -> None:
         try:

@@ -58,7 +58,7 @@ class Pipeline:
         self.ledger = Ledger(database)
         self.inbox = Inbox()
         self.erasures = Erasures(database)
-        self._disk = disk
+        self.disk = disk
         self._commits = GroupCommit(self._commit, disk, problems)
         self._config = config
         self._hurried_until = self._erasures_followed = 0.0
@@ -178,7 +178,7 @@ class Pipeline:
     async def catch_up(self, keys: Iterable[bytes]) -> None:
         """Brings these runs up to all that is acknowledged."""
         if behind := [key for key in keys if key in self.inbox.runs]:
-            await self._disk.writable.wait()
+            await self.disk.writable.wait()
             await self._visit_all([key for key in behind if key in self.inbox.runs])
 
     async def catch_up_if_quiet(self) -> None:
@@ -204,8 +204,7 @@ class Pipeline:
         while batch := self.inbox.peek(waiting, self._visit_size(), self._lookout.ties):
             self._visit(batch, final)
             if length_hint(waiting):
-                await asyncio.sleep(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
-                await self._disk.writable.wait()
+                await self.disk.pause(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
 
     def _visit_size(self) -> int:
         now = self._clock()
@@ -268,5 +267,4 @@ class Pipeline:
                 has_more = self.ledger.forget(now - runs.remember, runs.remember_bytes)
                 if retention := self._config.ledger.retention:
                     has_more |= expire(self.ledger, horizon_of(min(now, time.time()), retention))
-            await asyncio.sleep(0)
-            await self._disk.writable.wait()
+            await self.disk.pause()

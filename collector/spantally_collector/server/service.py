@@ -96,7 +96,7 @@ class Service:
         if forward is None:
             self._status.add("forward", dict)
             return None
-        outbox = Outbox(self._database, self.problems, forward.outbox_bytes)
+        outbox = Outbox(self._database, self._disk, self.problems, forward.outbox_bytes)
         self._status.add("forward", outbox.status)
         self._registry.register(outbox)
         queue = DelayQueue(self.config, forward, pipeline, outbox, self.problems, self._clock)

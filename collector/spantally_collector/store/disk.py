@@ -76,6 +76,11 @@ class Disk:
         self._jobs.put((work, future))
         return future
 
+    async def pause(self, seconds: float = 0) -> None:
+        """For between the transactions of a long job: lets others run, and returns when the store can be written."""
+        await asyncio.sleep(seconds)
+        await self.writable.wait()
+
     async def flush(self) -> None:
         """Returns once all that the loop has committed is on the disk, or raises StoreFailed."""
         changes = self._database.connection.total_changes

@@ -33,6 +33,9 @@ class OutboxTable:
         row = self._database.execute("SELECT id, signal, records, body FROM outbox ORDER BY id LIMIT 1").fetchone()
         return QueuedRequest(*row) if row else None
 
+    def newest_id(self) -> int:
+        return int(self._database.execute("SELECT coalesce(max(id), 0) FROM outbox").fetchone()[0])
+
     def remove(self, request: QueuedRequest) -> None:
         if self._database.execute("DELETE FROM outbox WHERE id = ?", (request.id,)).rowcount:
             self.size -= len(request.body)

@@ -13,7 +13,7 @@ from spantally.extract.reader import UNKNOWN_DIALECT
 from spantally.model.call import UNKNOWN
 from spantally.model.money import from_nanos
 from spantally.prices import Pricer
-from spantally.prices.pricer import UNPRICED_MODEL
+from spantally.prices.causes import UNPRICED_MODEL
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
 from spantally_collector.query.periods import Period, nanos, timestamp

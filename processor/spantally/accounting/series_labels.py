@@ -1,18 +1,16 @@
 """The labels of a call's series. Their values are bounded by configuration, whatever the telemetry says."""
 
 from collections.abc import Mapping, Sequence
-from math import prod
 from typing import Final
 
 from spantally.model.call import UNKNOWN
 from spantally.model.record import Labels
-from spantally.model.route import CATALOG, HARNESS, REPORTED, UNPRICED, Route, Terms
+from spantally.model.route import Route, Terms
 from spantally.prices import Pricer
 
 OTHER: Final = "other"
 ALWAYS: Final = ("tenant", "agent", "task_class")
 OF_TERMS: Final = ("provider", "model", "outcome", "estimated", "provenance", "currency")
-PROVENANCES: Final = (REPORTED, HARNESS, CATALOG, UNPRICED)
 
 
 class SeriesLabels:
@@ -53,12 +51,5 @@ class SeriesLabels:
         return self._pricer.knows(labels["provider"], labels["model"]) or self._pricer.knows(None, labels["model"])
 
     def choices(self) -> dict[str, int]:
-        """How many values each label can take."""
-        known = self._pricer.known_names()
-        free = {"provider": known.providers, "model": known.models, "currency": known.currencies}
-        fixed = {"outcome": 2, "estimated": 2, "provenance": len(PROVENANCES)}
-        return {name: fixed.get(name) or len(self._allowed[name] | {OTHER, UNKNOWN}) + free.get(name, 0) for name in self.names}
-
-    def most_series(self) -> int:
-        """For each counter."""
-        return prod(self.choices().values())
+        """How many values each label can take, for one model at one kind of price."""
+        return {name: len(self._allowed[name] | {OTHER, UNKNOWN}) for name in self.dimensions} | {"outcome": 2}

@@ -54,5 +54,6 @@ class Terms(Struct, array_like=True, frozen=True, cache_hash=True, gc=False):
     estimated: bool
     # The rates behind our own figure, as prices/stored_rates.py writes them. Empty without a revision, and in calls from 0.1.
     rates: str = ""
-    # One name for the model, whatever its provider, region and date: claude-sonnet-4-5. None where `model` is, and from 0.1.
+    # One name for the model, whatever its provider, region and date: claude-sonnet-4-5. None in calls from 0.1, for which
+    # `Pricer.named(route).family` gives it. Reports group by it as `model_family`.
     family: str | None = None

@@ -1,16 +1,17 @@
 """What a call costs: list prices, the user's price cards and the emitter's own figure."""
 
 from spantally.model.money import Conversion, ExchangeRate, NoExchangeRate, from_nanos, to_nanos
-from spantally.prices.pricer import KnownNames, Pricer
-from spantally.prices.settings import Card, Estimate, LongContext, PriceSettings, RequestRates, TokenRates
+from spantally.prices.pricer import Pricer
+from spantally.prices.settings import AudioRates, Card, Estimate, ExtraRate, LongContext, PriceSettings, RequestRates, TokenRates
 from spantally.prices.tariff import Line
 
 __all__ = [
+    "AudioRates",
     "Card",
     "Conversion",
     "Estimate",
     "ExchangeRate",
-    "KnownNames",
+    "ExtraRate",
     "Line",
     "LongContext",
     "NoExchangeRate",

@@ -1,4 +1,4 @@
-"""Which of the user's rules hold for a call, and the rates that a card gives it."""
+"""Which of the user's cards wins, and the rates that it gives."""
 
 import hashlib
 from collections.abc import Iterable
@@ -9,9 +9,9 @@ import msgspec
 
 from spantally.model.money import exact
 from spantally.prices.patterns import literals
-from spantally.prices.settings import Card, RequestRates, TokenRates
+from spantally.prices.settings import Card, ExtraRate, TokenRates
 from spantally.prices.tariff import Rates, Steps, rates_at
-from spantally.prices.units import REASONING, all_units
+from spantally.prices.units import REASONING, REQUESTS, all_units
 
 
 def in_order(cards: Iterable[Card], day: date) -> list[Card]:
@@ -20,13 +20,41 @@ def in_order(cards: Iterable[Card], day: date) -> list[Card]:
     def rank(card: Card) -> tuple[int, int, date]:
         return len(card.when), sum(bool(literals(patterns)) for patterns in card.when.values()), card.since or date.min
 
-    return sorted((card for card in cards if (card.since or date.min) <= day < (card.until or date.max)), key=rank)[::-1]
+    return sorted((card for card in cards if card.holds_on(day)), key=rank)[::-1]
+
+
+def _digest(prices: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(prices)).hexdigest()[:8]
 
 
 def revision(card: Card, currency: str) -> str:
     """Changes when the card's prices are edited, but not when it is given an end."""
-    prices = (currency, card.per_million, card.per_thousand, card.long_context, card.discount_percent)
-    return f"{card.name}@{hashlib.sha256(msgspec.json.encode(prices)).hexdigest()[:8]}"
+    prices = (currency, card.per_million, other_rates_text(card), card.long_context, card.discount_percent)
+    return f"{card.name}@{_digest(prices)}"
+
+
+def other_rates_text(rule: Card | ExtraRate) -> dict[str, str] | None:
+    return {name: str(rate) for name, rate in other_rates(rule).items()} or None
+
+
+def extra_revision(extras: Iterable[ExtraRate]) -> str:
+    prices = [(extra.since, extra.until, extra.multiplier, extra.per_million, other_rates_text(extra)) for extra in extras]
+    return f"extra_rates@{_digest(prices)}"
+
+
+def token_rates(given: TokenRates | None) -> Rates:
+    rates = {name: exact(rate) / 10**6 for name, rate in vars(given).items() if rate is not None} if given else {}
+    return {REASONING if name == "reasoning" else f"{name}_tokens": rate for name, rate in rates.items()}
+
+
+def other_rates(rule: Card | ExtraRate) -> Rates:
+    """Those for all but tokens."""
+    rates: Rates = {}
+    if rule.per_thousand:
+        rates |= {name: exact(rate) / 1000 for name, rate in vars(rule.per_thousand).items() if rate is not None}
+    if rule.per_minute:
+        rates |= {f"{name}_seconds": exact(rate) / 60 for name, rate in vars(rule.per_minute).items() if rate is not None}
+    return rates
 
 
 def discounted(listed: Steps, percent: Fraction) -> Steps:
@@ -39,26 +67,29 @@ def negotiated(card: Card, listed: Steps, standard: Rates, in_list_currency: boo
     Vendors define cache, batch and long-context rates as multiples of the standard ones, so a contract seldom spells them out.
     `listed` is what the list asks for this call's tier, and `standard` is what the card's rates take the place of.
     """
-    fees = _given(card.per_thousand, 1000)
-    own = _given(card.per_million, 10**6)
+    own, others = token_rates(card.per_million), other_rates(card)
+    if not own and (REQUESTS in others or not in_list_currency):  # a price for each request is the whole price
+        return {0: others}
     if not own:
-        return {0: fees}
-    if card.long_context:
-        above = card.long_context.above
-        longer = _given(card.long_context.per_million, 10**6)
-        steps = {0: _in_proportion(own, listed[0], standard), above: _in_proportion(longer, listed[0], standard)}
+        steps = {
+            above: {name: rate for name, rate in rates.items() if name.endswith("_tokens")} for above, rates in listed.items()
+        }
+    elif card.long_context:
+        longer = token_rates(card.long_context.per_million)
+        steps = {
+            0: _in_proportion(own, listed[0], standard),
+            card.long_context.above: _in_proportion(longer, listed[0], standard),
+        }
     else:
         steps = {above: _in_proportion(own, rates_at(listed, above + 1), standard) for above in listed}
     # What is not a part of the tokens, such as a web search, has no proportion to keep.
-    others = {name: rate for name, rate in listed[0].items() if in_list_currency and not name.endswith("_tokens")}
-    return {above: others | rates | fees for above, rates in steps.items()}
-
-
-def _given(rates: TokenRates | RequestRates | None, per: int) -> Rates:
-    given = {name: exact(rate) / per for name, rate in vars(rates).items() if rate is not None} if rates else {}
-    if isinstance(rates, TokenRates):
-        return {REASONING if name == "reasoning" else f"{name}_tokens": rate for name, rate in given.items()}
-    return given
+    units = all_units()
+    kept = {
+        name: rate
+        for name, rate in listed[0].items()
+        if in_list_currency and not name.endswith("_tokens") and others.keys().isdisjoint(units[name].wholes)
+    }
+    return {above: kept | rates | others for above, rates in steps.items()}
 
 
 def _in_proportion(own: Rates, listed: Rates, standard: Rates) -> Rates:

@@ -1,7 +1,6 @@
 """Prices one call. The first of these wins: a reported cost, the user's card, a harness's own figure, the list price."""
 
-from functools import cached_property
-from typing import NamedTuple
+from typing import Final, final
 
 from msgspec.structs import replace
 
@@ -11,50 +10,18 @@ from spantally.model.money import ISO_CURRENCIES
 from spantally.model.record import Labels
 from spantally.model.route import REPORTED, Claim, Route, Terms
 from spantally.model.usage import Usage
+from spantally.prices.causes import COST_DISAGREES, UNPRICED_MODEL, UNPRICED_QUANTITY, typical_tariff
+from spantally.prices.model_names import Named
+from spantally.prices.planner import Planner
 from spantally.prices.quote import Plan, Quote
-from spantally.prices.quoter import Quoter
-from spantally.prices.settings import PriceSettings
+from spantally.prices.quoter import Quoter, with_kept_rates
+from spantally.prices.settings import LIST_CURRENCY, PriceSettings
 from spantally.prices.stored_rates import read_rates
 from spantally.prices.tariff import Line, Tariff
-from spantally.problems import Cause, Problems
+from spantally.problems import Problems
 
-UNPRICED_MODEL = Cause(
-    "unpriced_model",
-    "Calls were counted, but their model has no price, so they add nothing to the cost.",
-    "If the name stands for a listed model, add `prices: {aliases: {NAME: gpt-4o}}`. Otherwise add "
-    "`prices: {cards: [{name: own, when: {model: NAME}, per_million: {input: 1, output: 4}}]}`. Then run `spantally reprice`.",
-)
-UNPRICED_QUANTITY = Cause(
-    "unpriced_quantity",
-    "Calls used something besides tokens that their model has no rate for, so their cost is too low.",
-    "Add a card under `prices.cards` with that rate, such as `per_thousand: {web_searches: 10}`, and run `spantally reprice`.",
-)
-UNPRICED_TIER = Cause(
-    "unpriced_tier",
-    "Calls were served in a tier that the list has no rates for, so they have the standard price.",
-    "Add a card under `prices.cards`, such as `{name: batch, when: {provider: azure, tier: batch}, discount_percent: 50}`, "
-    "and run `spantally reprice`.",
-)
-COST_DISAGREES = Cause(
-    "cost_disagrees",
-    "An emitter's own cost differs from ours by more than 2%. The emitter's was counted.",
-    "Compare the two with `spantally explain RUN`. If the emitter works from stale prices, add a card under `prices.cards`, "
-    "which wins over its arithmetic; `discount_percent: 0` means the list price.",
-)
 # Emitters round their figures, often to a millionth.
-ROUNDING = 1000
-
-
-class KnownNames(NamedTuple):
-    """The most names that can show as labels without an allow-list."""
-
-    providers: int
-    models: int
-    currencies: int
-
-
-def _label(route: Route) -> str:
-    return f"{route.model or UNKNOWN} ({route.provider})" if route.provider else route.model or UNKNOWN
+ROUNDING: Final = 1000
 
 
 def _claimed(key: tuple[Terms, str, str, str, bool]) -> Terms:
@@ -63,27 +30,33 @@ def _claimed(key: tuple[Terms, str, str, str, bool]) -> Terms:
     return claimed if has_ours else replace(claimed, revision="", rates="")
 
 
+@final
 class Pricer:
+    """The price list is loaded for the first call, unless it is a file: then a bad one raises ValueError at once."""
+
     def __init__(self, settings: PriceSettings, problems: Problems) -> None:
         self.settings = settings
         self._problems = problems
-        self._plans: Memo[Route, Plan] = Memo(lambda route: self._quoter.plan(route))
+        self._planner: Planner | None = None
+        self._quoter: Quoter | None = None
         self._claimed_terms = Memo(_claimed)
         self._currencies = ISO_CURRENCIES.union(
             [settings.currency],
-            (card.currency for card in settings.cards if card.currency),
-            *((rate.base, rate.quote) for rate in settings.exchange_rates),
+            [card.currency for card in settings.cards if card.currency],
+            [code for rate in settings.exchange_rates for code in (rate.base, rate.quote)],
         )
         if settings.list_file:
             self.load()
 
-    @cached_property
-    def _quoter(self) -> Quoter:
-        return Quoter(self.settings)
-
     def load(self) -> str:
-        """Loads the list prices now, rather than for the first call, and returns their revision."""
+        """Loads the list prices now, and returns their revision."""
         return self.settings.catalog.revision
+
+    @property
+    def planner(self) -> Planner:
+        if self._planner is None:
+            self._planner = Planner(self.settings)
+        return self._planner
 
     def price(
         self,
@@ -100,47 +73,70 @@ class Pricer:
         `kept` is how the call was priced before a late record changed it. Its rates hold, even if the list has changed since.
         """
         quote = self.quote(route, at_ns, labels)
-        if kept is not None and kept.rates and kept.revision != quote.terms.revision:
-            quote = self._quoter.kept_quotes[self._plan(route, labels), quote, kept]
+        if kept is not None and kept.rates and kept.revision != quote.terms.revision and self._buys_the_same(route, kept.route):
+            quote = with_kept_rates(quote, self._narrowed(self.planner.plan_as_stored(route, kept), labels), kept)
         tariff = quote.tariff
         if tariff is None or usage is None or (ours := tariff.cost(usage)) is None:
             if claim is not None:
                 return claim.amount, None, self._terms_of(claim, quote, False)
             if usage is None:
                 return 0, None, quote.refused if failed else quote.unpriced
-            self._problems.note(UNPRICED_MODEL, detail=_label(route))
+            self._note_unpriced(quote, usage)
             return 0, None, quote.unpriced
 
         if claim is None or (quote.has_card and claim.provenance != REPORTED):
-            if usage.details is not None:
-                for name in tariff.unrated(usage.details):
-                    self._problems.note(UNPRICED_QUANTITY, detail=f"{name} of {_label(route)}")
-            if quote.unlisted_tier is not None:
-                self._problems.note(UNPRICED_TIER, detail=f"{quote.unlisted_tier} of {_label(route)}")
+            if usage.details is not None or quote.missing:
+                self._note_missing_rates(quote, tariff, usage, ours)
             return ours, None, quote.terms
 
         if claim.currency != tariff.currency:
             return claim.amount, None, self._terms_of(claim, quote, False)
-        if abs(claim.amount - ours) > ours // 50 + ROUNDING:
-            self._problems.note(COST_DISAGREES, claim.source, route.model or UNKNOWN)
+        difference = abs(claim.amount - ours)
+        if difference > ours // 50 + ROUNDING:
+            worth = difference if claim.currency == LIST_CURRENCY else 0
+            self._problems.note(COST_DISAGREES, claim.source, route.model or UNKNOWN, worth=worth)
         return claim.amount, ours, self._terms_of(claim, quote, True)
 
     def quote(self, route: Route, at_ns: int, labels: Labels) -> Quote:
         """The prices that hold for a call. Its `terms` name their source, revision and currency."""
-        plan = self._plan(route, labels)
+        plan = self.planner.plans[route]
+        if plan.dimensions:
+            plan = self._narrowed(plan, labels)
         quote = plan.latest
         if quote is None or not quote.since <= at_ns < quote.until:
+            if self._quoter is None:
+                self._quoter = Quoter(self.settings)
             quote = plan.latest = self._quoter.quote(plan, at_ns)
         return quote
 
-    def _plan(self, route: Route, labels: Labels) -> Plan:
-        plan = self._plans[route]
-        if plan.dimensions:
-            plan = self._quoter.narrowed[plan, tuple(map(labels.get, plan.dimensions))]
-        return plan
+    def _narrowed(self, plan: Plan, labels: Labels) -> Plan:
+        return self.planner.narrowed[plan, tuple([labels.get(name) for name in plan.dimensions])]
+
+    def _buys_the_same(self, route: Route, other: Route) -> bool:
+        """Whether two routes differ at most in spelling, as when a late view adds a model's date."""
+        if route == other:
+            return True
+        one, two = self.named(route), self.named(other)
+        is_one_model = one.model is not None and one.model == two.model and one.provider == two.provider
+        return is_one_model and one.modifiers == two.modifiers and route.unlisted == other.unlisted
 
     def _terms_of(self, claim: Claim, quote: Quote, has_ours: bool) -> Terms:
         return self._claimed_terms[quote.terms, claim.currency, claim.provenance, claim.source, has_ours]
+
+    def _note_unpriced(self, quote: Quote, usage: Usage) -> None:
+        detail = quote.subject
+        if usage.details and not usage.total:  # its advice must ask for the rate of another unit
+            detail = f"{min(usage.details)} of {detail}"
+        worth = 0 if quote.terms.estimated else typical_tariff().cost(usage) or 0
+        self._problems.note(UNPRICED_MODEL, detail=detail, worth=worth)
+
+    def _note_missing_rates(self, quote: Quote, tariff: Tariff, usage: Usage, cost: int) -> None:
+        for name, count in tariff.unrated(usage).items():
+            worth = typical_tariff().cost(Usage(details={name: count})) or 0
+            self._problems.note(UNPRICED_QUANTITY, detail=f"{name} of {quote.subject}", worth=worth)
+        for missing in quote.missing:
+            dollars = cost if tariff.currency == LIST_CURRENCY else (quote.listed or typical_tariff()).cost(usage) or 0
+            self._problems.note(missing.cause, detail=missing.detail, worth=dollars * missing.percent // 100)
 
     def explain(self, call: Call, *, listed: bool = False) -> list[Line]:
         """Our own figure for a call, or with `listed` its list price, in disjoint parts. Empty when there is none.
@@ -162,18 +158,16 @@ class Pricer:
         quote = self.quote(call.terms.route, call.at, call.labels)
         return quote.listed if listed else quote.tariff
 
+    def named(self, route: Route) -> Named:
+        return self.planner.plans[route].named
+
     def canonical(self, route: Route) -> tuple[str | None, str | None]:
         """The provider's and the model's names, each None unless the list or the config knows it."""
-        named = self._plans[route].named
+        named = self.named(route)
         return named.provider, named.model
 
     def knows(self, provider: str | None, model: str) -> bool:
-        return self._plans[Route(provider, model)].named.model is not None
+        return self.named(Route(provider, model)).model is not None
 
     def known_currency(self, code: str) -> bool:
         return code in self._currencies
-
-    def known_names(self) -> KnownNames:
-        catalog, namer = self.settings.catalog, self._quoter.namer
-        models = {model for _, model in catalog.model_names} | set(namer.own_models.values())
-        return KnownNames(len(catalog.provider_names | namer.own_providers), len(models), len(self._currencies))

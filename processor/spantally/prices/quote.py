@@ -1,10 +1,20 @@
 """What is worked out once for a route, and read for each of its calls."""
 
-from typing import final
+from typing import NamedTuple, final
 
 from spantally.model.route import Route, Terms
 from spantally.prices.model_names import Named
+from spantally.prices.settings import Rule
 from spantally.prices.tariff import Tariff
+from spantally.problems import Cause
+
+
+class MissingRate(NamedTuple):
+    """A modifier that has no rate, as it is noted for each call."""
+
+    cause: Cause
+    detail: str
+    percent: int  # of the call's cost, that it may be worth
 
 
 @final
@@ -21,7 +31,8 @@ class Quote:
         terms: Terms,
         unpriced: Terms,
         refused: Terms,
-        unlisted_tier: str | None,
+        subject: str,
+        missing: tuple[MissingRate, ...],
     ) -> None:
         self.since = since
         self.until = until
@@ -31,14 +42,15 @@ class Quote:
         self.terms = terms  # when the tariff sets the price
         self.unpriced = unpriced
         self.refused = refused  # of a failure that used nothing
-        self.unlisted_tier = unlisted_tier  # the call's tier or speed, when the list has only standard rates
+        self.subject = subject  # the model and its provider, as problems name them
+        self.missing = missing
 
 
 @final
 class Plan:
-    """A route, with the indexes of the user's rules that hold for it, or that may if `dimensions` have the right values."""
+    """A route, with the rules that hold for it, or that may if `dimensions` have the right values."""
 
-    def __init__(self, route: Route, named: Named, rules: tuple[int, ...], dimensions: tuple[str, ...] = ()) -> None:
+    def __init__(self, route: Route, named: Named, rules: tuple[Rule, ...], dimensions: tuple[str, ...] = ()) -> None:
         self.route = route
         self.named = named
         self.rules = rules

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from spantally.model.money import Conversion, ExchangeRate, convert, currency_code
+from spantally.prices.modifiers import MODIFIERS, RESIDENCY
 
 if TYPE_CHECKING:
     from spantally.prices.catalog import Catalog
@@ -19,15 +20,16 @@ if TYPE_CHECKING:
 # Conditions that must all hold: a key, and a pattern or a list of them. `*` stands for any text, and case is ignored.
 When = dict[str, str | list[str]]
 # The keys that describe where a call went. Any other is a dimension.
-ROUTE_KEYS = frozenset({"provider", "model", "requested_model", "server", "tier", "speed"})
+ROUTE_KEYS = frozenset({"provider", "model", "model_family", "requested_model", "server", *MODIFIERS})
 LIST_CURRENCY = "USD"
-HIGHEST_RATE = 10**12
+MAX_RATE = 10**12
+MAX_MULTIPLIER = 100
 
 
-def _check_rates(rates: "TokenRates | RequestRates") -> None:
+def _check_rates(rates: "TokenRates | RequestRates | AudioRates") -> None:
     for name, rate in vars(rates).items():
-        if rate is not None and not 0 <= rate <= HIGHEST_RATE:
-            raise ValueError(f"the rate for {name} must be between 0 and {HIGHEST_RATE:,}")
+        if rate is not None and not 0 <= rate <= MAX_RATE:
+            raise ValueError(f"the rate for {name} must be between 0 and {MAX_RATE:,}")
 
 
 def _check_conditions(when: When) -> None:
@@ -36,6 +38,15 @@ def _check_conditions(when: When) -> None:
             raise ValueError("a price cannot depend on the outcome")
         if not patterns:
             raise ValueError(f"when.{key} is empty, so it would match no call")
+
+
+def _check_days(since: date | None, until: date | None) -> None:
+    if since and until and until <= since:
+        raise ValueError("until is the first day without this price, so it must be after since")
+
+
+def _has_rates(rule: "Card | ExtraRate") -> bool:
+    return bool(rule.per_million or rule.per_thousand or rule.per_minute)
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,25 @@ class RequestRates:
 
     requests: Decimal | None = None
     web_searches: Decimal | None = None
+    social_searches: Decimal | None = None
+    storage_searches: Decimal | None = None
+    rerank_searches: Decimal | None = None
+    code_executions: Decimal | None = None
+    input_characters: Decimal | None = None
+    input_document_pages: Decimal | None = None
+    input_text_messages: Decimal | None = None
+    output_images: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        _check_rates(self)
+
+
+@dataclass(frozen=True)
+class AudioRates:
+    """The price of a minute."""
+
+    audio: Decimal
+    output_audio: Decimal | None = None
 
     def __post_init__(self) -> None:
         _check_rates(self)
@@ -93,6 +123,7 @@ class Card:
     per_thousand: RequestRates | None = None
     long_context: LongContext | None = None
     discount_percent: Decimal | None = None
+    per_minute: AudioRates | None = None
 
     def __post_init__(self) -> None:
         _check_conditions(self.when)
@@ -100,10 +131,9 @@ class Card:
             raise ValueError("a card needs a name, which the ledger keeps as the source of its prices")
         if self.currency is not None:
             object.__setattr__(self, "currency", currency_code(self.currency))
-        if self.since and self.until and self.until <= self.since:
-            raise ValueError("until is the first day without this card, so it must be after since")
-        if (self.discount_percent is None) == (self.per_million is None and self.per_thousand is None):
-            raise ValueError("give either discount_percent, or rates under per_million or per_thousand")
+        _check_days(self.since, self.until)
+        if (self.discount_percent is not None) == _has_rates(self):
+            raise ValueError("give either discount_percent, or rates under per_million, per_thousand or per_minute")
         if self.long_context and not self.per_million:
             raise ValueError("long_context needs per_million, the rates of shorter calls")
         if self.discount_percent is not None:
@@ -111,6 +141,47 @@ class Card:
                 raise ValueError("discount_percent is at most 100; a surcharge is negative, down to -1000")
             if self.currency not in (None, LIST_CURRENCY):
                 raise ValueError(f"a discount is off list prices, which are in {LIST_CURRENCY}: give rates, or no currency")
+
+    def holds_on(self, day: date) -> bool:
+        return (self.since or date.min) <= day < (self.until or date.max)
+
+    @property
+    def modifiers(self) -> set[str]:
+        """Those that it gives the price for. A server's host is one way to name a residency."""
+        return {RESIDENCY if key == "server" else key for key in self.when}.intersection(MODIFIERS)
+
+
+@dataclass(frozen=True)
+class ExtraRate:
+    """A list price that the list lacks, in US dollars. Once the list has it, the list's wins."""
+
+    when: When
+    since: date | None = None
+    until: date | None = None
+    multiplier: Decimal | None = None  # of the standard rates, for the one modifier that `when` names
+    per_million: TokenRates | None = None
+    per_thousand: RequestRates | None = None
+    per_minute: AudioRates | None = None
+    source: str | None = None
+    checked: date | None = None
+
+    def __post_init__(self) -> None:
+        _check_conditions(self.when)
+        _check_days(self.since, self.until)
+        if (self.multiplier is not None) == _has_rates(self):
+            raise ValueError("give either multiplier, or rates under per_million, per_thousand or per_minute")
+        if self.multiplier is not None:
+            if not 0 <= self.multiplier <= MAX_MULTIPLIER:
+                raise ValueError(f"multiplier is between 0 and {MAX_MULTIPLIER}: 0.5 is half the price, and 1.1 is 10% more")
+            if sum(key in self.when for key in MODIFIERS) != 1:
+                raise ValueError(f"a multiplier is for exactly one of {', '.join(MODIFIERS)}: name it under when")
+
+    def holds_on(self, day: date) -> bool:
+        return (self.since or date.min) <= day < (self.until or date.max)
+
+    @property
+    def modifier(self) -> str | None:
+        return next((key for key in MODIFIERS if key in self.when), None)
 
 
 @dataclass(frozen=True)
@@ -122,6 +193,9 @@ class Estimate:
 
     def __post_init__(self) -> None:
         _check_conditions(self.when)
+
+
+Rule = Card | ExtraRate | Estimate
 
 
 def _repeated(values: Iterable[str]) -> str | None:
@@ -136,6 +210,7 @@ class PriceSettings:
     cards: list[Card] = field(default_factory=list)
     estimated: list[Estimate] = field(default_factory=list)
     exchange_rates: list[ExchangeRate] = field(default_factory=list)
+    extra_rates: list[ExtraRate] = field(default_factory=list)
 
     _is_restored = False  # by from_json
 
@@ -180,12 +255,12 @@ class PriceSettings:
         return settings
 
     @property
-    def rules(self) -> list[Card | Estimate]:
-        return [*self.cards, *self.estimated]
+    def rules(self) -> list[Rule]:
+        return [*self.cards, *self.extra_rates, *self.estimated]
 
     @property
     def dimensions(self) -> set[str]:
-        """The dimensions that cards and estimates depend on."""
+        """The dimensions that its rules depend on."""
         return {key for rule in self.rules for key in rule.when} - ROUTE_KEYS
 
     def convert(self, amount: int, source: str, target: str, day: date) -> Conversion:

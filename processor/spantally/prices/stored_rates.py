@@ -10,10 +10,12 @@ so whatever was once written must stay readable.
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from spantally.prices.tariff import Steps, Tariff
 from spantally.prices.units import all_units
+
+MIN_SECONDS: Final = "min_seconds="
 
 
 class StoredRates(NamedTuple):
@@ -40,6 +42,8 @@ def read_rates(text: str) -> StoredRates:
 def _write_tariff(tariff: Tariff) -> str:
     units = all_units()
     words = [tariff.currency]
+    if tariff.min_seconds:
+        words.append(f"{MIN_SECONDS}{tariff.min_seconds}")
     for above, rates in tariff.steps.items():
         if above:
             words.append(f">{above}")
@@ -57,11 +61,13 @@ def _read_tariff(text: str) -> Tariff:
     units = all_units()
     currency, *words = text.split()
     steps: Steps = {0: {}}
-    rates = steps[0]
+    rates, min_seconds = steps[0], 0
     for word in words:
-        if word.startswith(">"):
+        if word.startswith(MIN_SECONDS):
+            min_seconds = int(word.removeprefix(MIN_SECONDS))
+        elif word.startswith(">"):
             rates = steps[int(word[1:])] = {}
         else:
             name, _, rate = word.partition("=")
             rates[name] = Fraction(rate) / units[name].per
-    return Tariff(steps, currency)
+    return Tariff(steps, currency, min_seconds)

@@ -4,18 +4,19 @@ Counts are inclusive, so they are first cut into disjoint parts: each token is c
 covers it. The sum is exact, and is rounded once, to a billionth.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from math import lcm
-from typing import NamedTuple
+from typing import Final, NamedTuple, final
 
 from spantally.model.money import NANOS, exact
-from spantally.model.usage import Usage
-from spantally.prices.units import CACHE_READ, CACHE_WRITE, INPUT, OUTPUT, REASONING, REQUESTS, all_units
+from spantally.model.usage import Details, Usage
+from spantally.prices.units import CACHE_READ, CACHE_WRITE, FEES, INPUT, OUTPUT, REASONING, REQUESTS, all_units
 
-LINE_NAMES = {INPUT: "fresh_input", REASONING: "reasoning"}
-ENDLESS = 1 << 62
+AUDIO_SECONDS: Final = "audio_seconds"
+LINE_NAMES: Final = {INPUT: "fresh_input", REASONING: "reasoning"}
+ENDLESS: Final = 1 << 62
 
 # The price of one of each unit, by genai-prices' name for its count.
 Rates = dict[str, Fraction]
@@ -39,16 +40,18 @@ def rates_at(steps: Steps, tokens: int) -> Rates:
     return steps[max(above for above in steps if above == 0 or tokens > above)]
 
 
+@final
 class Tariff:
-    def __init__(self, steps: Steps, currency: str) -> None:
+    def __init__(self, steps: Steps, currency: str, min_seconds: int = 0) -> None:
         units = all_units()
         self.steps = steps
         (_, rates), *longer = steps.items()
         self.currency = currency
+        self.min_seconds = min_seconds if AUDIO_SECONDS in rates else 0  # shorter audio is billed as this long
         self._units = units
         self._rates = rates
         self._above = longer[0][0] if longer else ENDLESS
-        self._longer = Tariff(dict(longer), currency) if longer else self
+        self._longer = Tariff(dict(longer), currency, min_seconds) if longer else self
         # Each rate is a whole number of billionths divided by `_scale`. Parts come before their wholes.
         self._scale = lcm(*((rate * NANOS).denominator for rate in rates.values()))
         order = sorted(rates, key=lambda name: (-len(units[name].wholes), name))
@@ -73,7 +76,7 @@ class Tariff:
             scaled = fresh * self._input + read * self._read + write * self._write + (usage.output or 0) * self._output
             return (scaled + self._fee_and_rounding) // self._scale
         parts = self._parts(usage)
-        if not parts and INPUT not in self._rates:
+        if not parts and (INPUT not in self._rates or (not usage.total and self.unrated(usage))):
             return None
         return self._rounded(sum([quantity * self._scaled[name] for name, quantity in parts]))
 
@@ -96,14 +99,18 @@ class Tariff:
             lines.append(Line(shown, bucket, Decimal(quoted.numerator) / quoted.denominator, per, amount, self.currency))
         return lines
 
-    def unrated(self, details: Mapping[str, int | float]) -> list[str]:
+    def unrated(self, usage: Usage) -> Details:
         """The billed quantities that no rate covers, not even a whole's."""
-        units, rates = self._units, self._rates
-        return [
-            name
-            for name, count in details.items()
-            if count and name not in rates and name in units and rates.keys().isdisjoint(units[name].wholes)
-        ]
+        found: Details = {}
+        # Beside tokens that have a rate, seconds, characters and images only measure the same work again.
+        only_fees = usage.total > 0 and INPUT in self._rates
+        for name, count in (usage.details or {}).items():
+            unit = self._units.get(name)
+            if not count or unit is None or name.endswith("_tokens") or (only_fees and name not in FEES):
+                continue
+            if name not in self._rates and self._rates.keys().isdisjoint(unit.wholes):
+                found[name] = count
+        return found
 
     def _rounded(self, scaled: Count) -> int:
         return (2 * scaled + self._scale) // (2 * self._scale)
@@ -127,6 +134,10 @@ class Tariff:
         """Every count by its unit's name. A whole that was not reported is as large as its largest part."""
         read, write, reasoning = usage.cache_read or 0, usage.cache_write or 0, usage.reasoning or 0
         details = {name: exact(count) if isinstance(count, float) else count for name, count in (usage.details or {}).items()}
+        if self.min_seconds:
+            details |= {
+                name: max(count, self.min_seconds) for name, count in details.items() if count and name.endswith("_seconds")
+            }
         reported: dict[str, Count] = {
             **details,
             INPUT: max(usage.input or 0, read + write),

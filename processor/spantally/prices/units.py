@@ -9,6 +9,9 @@ CACHE_READ: Final = "cache_read_tokens"
 CACHE_WRITE: Final = "cache_write_tokens"
 REASONING: Final = "output_reasoning_tokens"
 REQUESTS: Final = "requests"
+IMAGES: Final = "output_images"  # ours: the list prices images only by their tokens
+# Charged for each use, whatever the tier or the region.
+FEES: Final = frozenset({REQUESTS, "web_searches", "social_searches", "storage_searches", "code_executions"})
 
 
 class Unit(NamedTuple):
@@ -27,7 +30,8 @@ def all_units() -> dict[str, Unit]:
     def narrowest_first(name: str) -> tuple[int, str]:
         return -len(registry.units[name].dimensions), name
 
-    return {
+    units = {
         name: Unit(unit.per, tuple(sorted(registry.ancestor_usage_keys(name), key=narrowest_first)))
         for name, unit in registry.units.items()
     }
+    return units | {IMAGES: Unit(1000, ())}

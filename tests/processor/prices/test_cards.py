@@ -225,4 +225,3 @@ def test_the_example_config_prices_what_it_says():
     pricer = Pricer(TypeAdapter(PriceSettings).validate_python(yaml.safe_load(text)["prices"]), Problems())
     assert call(pricer, day="2027-01-01").cost == LISTED * 0.85
     assert call(pricer, Route("vllm", "llama-3.3-70b")).terms.currency == "EUR"
-    assert pricer.known_names().models == Pricer(PriceSettings(), Problems()).known_names().models + 1

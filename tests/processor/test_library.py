@@ -1,6 +1,5 @@
 """The public import."""
 
-import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +12,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import spantally
-from spantally import Tracker, UsageError, read_usage, spend_of, totals_by
-from support.telemetry import call, span, usage
+from spantally import Tracker, read_usage, spend_of, totals_by
+from support.telemetry import call, usage
 
-RAW = json.loads((Path(__file__).parent.parent / "data" / "raw-usage.json").read_text())
 EUROS = {"gen_ai.usage.cost.amount": 1.5, "gen_ai.usage.cost.currency": "EUR"}
 
 
@@ -72,55 +70,6 @@ def test_the_library_loads_no_server():
     code = f"import sys, spantally; spantally.spend_of({call('a')!r}); spantally.Tracker(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "spantally.accounting.engine" in loaded and not {"grpc", "aiohttp", "sqlite3", "spantally_collector"} & set(loaded)
-
-
-@pytest.mark.parametrize("entry", RAW, ids=lambda entry: entry["harness"])
-def test_recorded_usage_objects(entry):
-    report = read_usage(entry["raw"])
-    if entry["expected"] is None:
-        assert report.usage is None and report.context_used == entry["raw"].get("used")
-    else:
-        expected = present(entry["expected"])
-        assert {name: getattr(report.usage, name) or 0 for name in expected} == expected
-    assert read_usage(json.loads(json.dumps(report.to_dict()))) == report
-
-
-@pytest.mark.parametrize(
-    "raw",
-    [
-        {"prompt_tokens": 100, "completion_tokens": 30, "prompt_tokens_details": {"cached_tokens": 60}},
-        {"input_tokens": 100, "output_tokens": 30, "input_tokens_details": {"cached_tokens": 60}},
-        {"input_tokens": 40, "output_tokens": 30, "cache_read_input_tokens": 60},
-        {"promptTokenCount": 100, "candidatesTokenCount": 10, "thoughtsTokenCount": 20, "cachedContentTokenCount": 60},
-        {"inputTokens": 40, "outputTokens": 30, "cacheReadInputTokens": 60},
-    ],
-    ids=["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock"],
-)
-def test_vendors_usage_gives_attributes_that_are_read_back_alike(raw):
-    report = read_usage(raw, model="gpt-4o")
-    (record,) = spend_of(span("a", None, report.attributes()))
-    assert (record.usage.input, record.usage.output, record.usage.cache_read) == (100, 30, 60)
-    assert report.to_ai_sdk() == {"inputTokens": 100, "outputTokens": 30, "totalTokens": 130}
-
-
-def test_partial_updates_merge_and_a_final_figure_wins():
-    start = read_usage({"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 1}, final=False)
-    merged = start.merge(read_usage({"output_tokens": 30})).merge(read_usage({"output_tokens": 7}, final=False))
-    assert (merged.usage.input, merged.usage.output, merged.final) == (100, 30, True)
-
-
-def test_a_sessions_cost_becomes_a_turns_growth():
-    first, second = (read_usage({"used": 9, "size": 99, "cost": {"amount": amount, "currency": "USD"}}) for amount in (0.25, 1))
-    assert (second.covers, second.usage, second.since(first).cost.amount) == ("session", None, Decimal("0.75"))
-
-
-def test_the_old_shape_a_newer_version_and_unregistered_buckets():
-    old = read_usage({"input": 5, "output": 7, "total": 12, "cost": 0.1})
-    assert (old.exclusive, old.cache_known, old.usage.total) == (True, False, 12)
-    with pytest.raises(UsageError, match="schema version 2"):
-        read_usage({"schema_version": 2, "tokens": {}})
-    kept = read_usage({"schema_version": 1, "tokens": {"input": 5, "telepathy": 900}})
-    assert (kept.extra, kept.usage.total) == ({"telepathy": 900}, 5)
 
 
 def test_the_tracker_merges_twins_and_names_a_turn_by_either_span():

@@ -1,136 +1,21 @@
-"""Reads the usage objects of Pi, ACP, OpenAI, Anthropic, Gemini and Bedrock. Each shape is a row of one table.
-
-Keys are compared without case or underscores, since each vendor's SDKs spell them both ways.
-"""
+"""Reads a vendor's or an agent's usage object into a UsageReport."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, get_args
 
+import msgspec
+
 from spantally.library.usage_report import Covers, ReportedCost, UsageError, UsageReport
+from spantally.library.usage_shapes import BARE_KEYS, MODIFIER_KEYS, SHAPE_ORDER, SHAPES, Shape
 from spantally.model.money import MOST_COST, NANOS
 from spantally.model.route import HARNESS, REPORTED
-from spantally.model.usage import BUCKETS, MOST_TOKENS, SCHEMA_VERSION, Usage
+from spantally.model.usage import BUCKETS, MOST_TOKENS, SCHEMA_VERSION, Details, Usage
 from spantally.prices import from_nanos, to_nanos
 
-DEEPEST = 4
-
-
-@dataclass(frozen=True)
-class Shape:
-    marks: str  # keys that no shape further down has
-    fields: dict[str, str]  # a bucket, a detail or `total`, and the keys that may hold it
-    input_excludes_cache: bool = False
-    output_excludes_reasoning: bool = False
-    total_decides: bool = True  # a total that only adds up another way overrules the two above
-    covers: Covers = "call"
-
-
-SHAPES = {
-    "gemini": Shape(
-        marks="promptTokenCount candidatesTokenCount totalTokenCount thoughtsTokenCount",
-        fields={
-            "input": "promptTokenCount",
-            "tool_input": "toolUsePromptTokenCount",
-            "output": "candidatesTokenCount responseTokenCount",
-            "cache_read": "cachedContentTokenCount",
-            "reasoning": "thoughtsTokenCount",
-            "total": "totalTokenCount",
-            "input_audio_tokens": "promptTokensDetails.AUDIO.tokenCount",
-            "input_image_tokens": "promptTokensDetails.IMAGE.tokenCount",
-            "input_video_tokens": "promptTokensDetails.VIDEO.tokenCount",
-            "cache_audio_read_tokens": "cacheTokensDetails.AUDIO.tokenCount",
-            "output_audio_tokens": "candidatesTokensDetails.AUDIO.tokenCount responseTokensDetails.AUDIO.tokenCount",
-            "output_image_tokens": "candidatesTokensDetails.IMAGE.tokenCount",
-        },
-        output_excludes_reasoning=True,
-    ),
-    "anthropic": Shape(
-        marks="cache_creation_input_tokens cache_creation server_tool_use",
-        fields={
-            "input": "input_tokens",
-            "output": "output_tokens",
-            "cache_read": "cache_read_input_tokens",
-            "cache_write": "cache_creation_input_tokens",
-            "reasoning": "output_tokens_details.thinking_tokens",
-            "cache_write_1h_tokens": "cache_creation.ephemeral_1h_input_tokens",
-            "web_searches": "server_tool_use.web_search_requests",
-        },
-        input_excludes_cache=True,
-    ),
-    "bedrock": Shape(
-        marks="cacheReadInputTokens cacheWriteInputTokens cacheReadInputTokenCount cacheWriteInputTokenCount inputTokenCount",
-        fields={
-            "input": "inputTokens inputTokenCount",
-            "output": "outputTokens outputTokenCount",
-            "cache_read": "cacheReadInputTokens cacheReadInputTokenCount",
-            "cache_write": "cacheWriteInputTokens cacheWriteInputTokenCount",
-            "cache_write_1h_tokens": "cacheDetails.1h.inputTokens",
-            "total": "totalTokens",
-        },
-        input_excludes_cache=True,
-        total_decides=False,
-    ),
-    "openai": Shape(
-        marks="prompt_tokens completion_tokens input_tokens_details",
-        fields={
-            "input": "prompt_tokens input_tokens",
-            "output": "completion_tokens output_tokens",
-            "cache_read": "prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens prompt_cache_hit_tokens",
-            "cache_write": "prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens "
-            "cache_creation_input_tokens",
-            "reasoning": "completion_tokens_details.reasoning_tokens output_tokens_details.reasoning_tokens",
-            "total": "total_tokens",
-            "input_audio_tokens": "prompt_tokens_details.audio_tokens input_tokens_details.audio_tokens",
-            "input_image_tokens": "prompt_tokens_details.image_tokens input_tokens_details.image_tokens",
-            "output_audio_tokens": "completion_tokens_details.audio_tokens output_tokens_details.audio_tokens",
-        },
-    ),
-    "acp": Shape(
-        marks="cachedReadTokens cachedWriteTokens cachedInputTokens thoughtTokens",
-        fields={
-            "input": "inputTokens",
-            "output": "outputTokens",
-            "cache_read": "cachedReadTokens cachedInputTokens",
-            "cache_write": "cachedWriteTokens",
-            "reasoning": "thoughtTokens reasoningOutputTokens",
-            "total": "totalTokens",
-        },
-        input_excludes_cache=True,
-        covers="turn",
-    ),
-    "acp-update": Shape(marks="used size sessionUpdate", fields={"used": "used", "size": "size"}, covers="session"),
-    "pi": Shape(
-        marks="cacheRead cacheWrite",
-        fields={
-            "input": "input",
-            "output": "output",
-            "cache_read": "cacheRead",
-            "cache_write": "cacheWrite",
-            "cache_write_1h_tokens": "cacheWrite1h",
-            "reasoning": "reasoning",
-            "total": "totalTokens",
-        },
-        input_excludes_cache=True,
-    ),
-    "legacy": Shape(
-        marks="input output total",
-        fields={"input": "input", "output": "output", "total": "total"},
-        input_excludes_cache=True,
-        covers="turn",
-    ),
-}
-# Gateways add Anthropic's cache keys to OpenAI's shape, so that is looked for first.
-ORDER = ("openai", *(name for name in SHAPES if name != "openai"))
-# With nothing but these keys the counts read alike, and only the spelling says whose they are.
-BARE = {
-    "inputTokens": "acp",
-    "outputTokens": "acp",
-    "total_tokens": "openai",
-    "input_tokens": "anthropic",
-    "output_tokens": "anthropic",
-}
+MAX_DEPTH = 4
+BILLED_TOOLS = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 
 
 def read_usage(
@@ -158,13 +43,46 @@ def read_usage(
     report = _read_shape(fields, shape or _shape_of(fields), covers) if version is None else _read_canonical(fields, version)
     named = _first_of(outer, "responseModel", "model", "modelVersion", "model_version")
     stated = outer.get("provider")
+    modifiers = _modifiers(outer) | _modifiers(fields)
     return replace(
         report,
+        usage=_with_tool_calls(report.usage, outer.get("output")),
+        tier=modifiers.get("tier", report.tier),
+        speed=modifiers.get("speed", report.speed),
+        region=modifiers.get("region", report.region),
         covers=covers or report.covers,
         final=report.final if final is None else final,
         provider=provider or (stated if isinstance(stated, str) else report.provider),
         model=model or (named if isinstance(named, str) else report.model),
     )
+
+
+def _modifiers(fields: Mapping[str, Any]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for key, value in fields.items():
+        if isinstance(value, Mapping):
+            texts |= {_plain(f"{key}.{inner}"): text for inner, text in value.items() if isinstance(text, str)}
+        elif isinstance(value, str):
+            texts[_plain(key)] = value
+    found = {}
+    for name, keys in MODIFIER_KEYS.items():
+        if text := _first_of(texts, *_plain(keys).split()):
+            found[name] = str(getattr(text, "value", text))  # an SDK's enum
+    return found
+
+
+def _with_tool_calls(usage: Usage | None, output: object) -> Usage | None:
+    """OpenAI bills each search, and shows them only among a response's output. Opening a page that was found is free."""
+    if usage is None or not isinstance(output, list):
+        return usage
+    details = dict(usage.details or {})
+    for item in output:
+        if isinstance(item, Mapping) and item.get("status") != "failed":
+            action = item.get("action")
+            is_search = not isinstance(action, Mapping) or action.get("type") == "search"
+            if is_search and (unit := BILLED_TOOLS.get(str(item.get("type")))):
+                details[unit] = details.get(unit, 0) + 1
+    return msgspec.structs.replace(usage, details=details or None)
 
 
 def _as_mapping(raw: object) -> Mapping[str, Any]:
@@ -187,8 +105,8 @@ def _shape_of(fields: Mapping[str, Any]) -> str:
     if "cache_read_input_tokens" in fields and "prompt_tokens" not in fields and "total_tokens" not in fields:
         return "anthropic"  # Bedrock has the same key in camel case
     keys = set(map(_plain, fields))
-    marked = (name for name in ORDER if not keys.isdisjoint(_plain(SHAPES[name].marks).split()))
-    if name := next(marked, None) or next((name for key, name in BARE.items() if key in fields), None):
+    marked = (name for name in SHAPE_ORDER if not keys.isdisjoint(_plain(SHAPES[name].marks).split()))
+    if name := next(marked, None) or next((name for key, name in BARE_KEYS.items() if key in fields), None):
         return name
     raise UsageError(f"no known usage shape has the keys {sorted(map(str, fields))[:12]}: the shapes are {', '.join(SHAPES)}")
 
@@ -200,7 +118,7 @@ def _leaves(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             value = {_first_of(item, "modality", "ttl"): item for item in value if isinstance(item, Mapping)}
             value.pop(None, None)
         if isinstance(value, Mapping):
-            if prefix.count(".") < DEEPEST:
+            if prefix.count(".") < MAX_DEPTH:
                 yield from _leaves(value, f"{prefix}{key}.")
         elif value is not None:
             yield f"{prefix}{key}", value
@@ -213,6 +131,13 @@ def _count(path: str, value: Any, covers: str | None) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most or value != int(value):
         raise UsageError(f"{path} is {value!r:.40}, which is not a count between 0 and {most:,}")
     return int(value)
+
+
+def _quantity(name: str, path: str, value: Any, covers: str | None) -> int | float:
+    """Only seconds have fractions."""
+    if name.endswith("_seconds") and isinstance(value, float) and 0 <= value <= MOST_TOKENS:
+        return value
+    return _count(path, value, covers)
 
 
 def _amount(value: object) -> Decimal:
@@ -228,22 +153,33 @@ def _amount(value: object) -> Decimal:
 def _read_shape(fields: Mapping[str, Any], name: str, covers: Covers | None) -> UsageReport:
     shape = SHAPES[name]
     leaves = {_plain(path): (path, value) for path, value in _leaves(fields) if not path.startswith(("cost", "_meta."))}
+    # Anthropic bills the passes that compact a context, and leaves them out of the counts above them.
+    iterations = fields.get("iterations")
+    passes = [item for item in iterations if isinstance(item, Mapping)] if isinstance(iterations, list) else []
+    compactions = [
+        {_plain(path): (path, value) for path, value in _leaves(item)} for item in passes if item.get("type") == "compaction"
+    ]
     counts: dict[str, int] = {}
-    for bucket, keys in shape.fields.items():
-        if found := [leaves.pop(key) for key in _plain(keys).split() if key in leaves]:
-            counts[bucket] = _count(*found[0], covers)
+    seconds: Details = {}
+    for part in (leaves, *compactions):
+        for bucket, keys in shape.fields.items():
+            found = [part.pop(key) for key in _plain(keys).split() if key in part]
+            if found and bucket.endswith("_seconds"):
+                seconds[bucket] = _quantity(bucket, *found[0], covers)
+            elif found:
+                counts[bucket] = counts.get(bucket, 0) + _count(*found[0], covers)
     extra = {path: value for path, value in leaves.values() if type(value) is int}
     used, size, total = counts.pop("used", None), counts.pop("size", None), counts.pop("total", None)
-    usage, exclusive = _inclusive(counts, total, shape) if counts else (None, False)
+    usage, exclusive = _inclusive(counts, seconds, total, shape) if counts or seconds else (None, False)
     if total is not None and total != (usage.total if usage else None):
         extra["total"] = total
-    cost = _cost(fields.get("cost"), name)
+    cost = _cost(fields, name)
     if usage is None and cost is None and used is None and size is None and not extra and not shape.covers == "session":
         raise UsageError(f"nothing in the keys {sorted(map(str, fields))[:12]} is a count of the {name} shape")
     return UsageReport(usage, cost, shape.covers, True, exclusive, used, size, extra=extra)
 
 
-def _inclusive(counts: dict[str, int], total: int | None, shape: Shape) -> tuple[Usage, bool]:
+def _inclusive(counts: dict[str, int], seconds: Details, total: int | None, shape: Shape) -> tuple[Usage, bool]:
     """The usage, and whether the input as it was sent left the cache out."""
     tools = counts.pop("tool_input", 0)
     sent, output, read, write, reasoning = (counts.pop(name, None) for name in BUCKETS)
@@ -257,14 +193,19 @@ def _inclusive(counts: dict[str, int], total: int | None, shape: Shape) -> tuple
         sent += tools + no_cache * cached
     if output is not None or (no_reasoning and thought):
         output = (output or 0) + (no_reasoning or thought > (output or 0)) * thought
-    return Usage(sent, output, read, write, reasoning, {name: count for name, count in counts.items() if count} or None), no_cache
+    details = {name: count for name, count in {**counts, **seconds}.items() if count}
+    return Usage(sent, output, read, write, reasoning, details or None), no_cache
 
 
-def _cost(cost: object, shape: str) -> ReportedCost | None:
+def _cost(fields: Mapping[str, Any], shape: str) -> ReportedCost | None:
+    cost = fields.get("cost")
     parts = cost if isinstance(cost, Mapping) else {"amount": cost}
     if (stated := _first_of(parts, "amount", "total")) is None:
         return None
     amount = _amount(stated)
+    if fields.get("is_byok") is True:  # with the customer's own key, OpenRouter's cost is only its fee
+        upstream = _as_mapping(fields.get("cost_details") or {}).get("upstream_inference_cost")
+        return None if upstream is None else ReportedCost(amount + _amount(upstream), provenance=REPORTED)
     # In OpenAI's shape only a gateway, such as OpenRouter, gives a cost.
     if shape == "openai" or parts.get("totalFromProvider") is True:
         return ReportedCost(amount, provenance=REPORTED)
@@ -289,13 +230,15 @@ def _read_canonical(fields: Mapping[str, Any], version: object) -> UsageReport:
     def counts(section: Mapping[str, Any]) -> dict[str, int]:
         return {name: _count(name, value, covers) for name, value in section.items() if value is not None}
 
-    tokens, details = (counts(_as_mapping(fields.get(key) or {})) for key in ("tokens", "details"))
+    tokens = counts(_as_mapping(fields.get("tokens") or {}))
+    given = _as_mapping(fields.get("details") or {})
+    details = {name: _quantity(name, name, value, covers) for name, value in given.items() if value is not None}
     known = {name: tokens.pop(name) for name in BUCKETS if name in tokens}
     context = counts({key: fields.get(key) for key in ("context_used", "context_window")})
     cost = _as_mapping(fields.get("cost") or {})
     provenance = REPORTED if cost.get("provenance") == REPORTED else HARNESS
     return UsageReport(
-        usage=Usage(**known, details={**details} or None) if known or details else None,
+        usage=Usage(**known, details=details or None) if known or details else None,
         cost=ReportedCost(_amount(cost.get("amount")), str(cost.get("currency", "USD")), provenance) if cost else None,
         covers=covers,
         final=bool(fields.get("final", True)),
@@ -304,5 +247,8 @@ def _read_canonical(fields: Mapping[str, Any], version: object) -> UsageReport:
         context_window=context.get("context_window"),
         provider=fields.get("provider"),
         model=fields.get("model"),
+        tier=fields.get("tier"),
+        speed=fields.get("speed"),
+        region=fields.get("region"),
         extra={**_as_mapping(fields.get("extra") or {}), **tokens},
     )

@@ -57,6 +57,9 @@ class UsageReport:
     model: str | None = None
     extra: dict[str, int] = field(default_factory=dict)  # counts that are no bucket of ours: kept, and never summed
     schema_version: int = SCHEMA_VERSION
+    tier: str | None = None  # the one that was served, such as flex or batch
+    speed: str | None = None
+    region: str | None = None  # where the vendor kept the call
 
     @property
     def cache_known(self) -> bool:
@@ -88,6 +91,9 @@ class UsageReport:
             provider=_first(winner.provider, other.provider),
             model=_first(winner.model, other.model),
             extra=other.extra | winner.extra,
+            tier=_first(winner.tier, other.tier),
+            speed=_first(winner.speed, other.speed),
+            region=_first(winner.region, other.region),
         )
 
     def since(self, earlier: "UsageReport | None") -> "UsageReport":
@@ -117,6 +123,9 @@ class UsageReport:
         attributes: dict[str, str | int | float | None] = {
             "gen_ai.provider.name": self.provider,
             "gen_ai.response.model": self.model,
+            "gen_ai.response.service_tier": self.tier,
+            "spantally.usage.speed": self.speed,
+            "spantally.usage.inference_geo": self.region,
             "spantally.context.used_tokens": self.context_used,
             "spantally.context.window_tokens": self.context_window,
         }

@@ -76,7 +76,7 @@ def list_price(named: Named, extras: Sequence[ExtraRate], catalog: "Catalog", wh
 
 def _served(named: Named, listing: "Listing", catalog: "Catalog", when: datetime) -> Served | None:
     """The list has no rates for a tier and a speed together, so it gives those of the first that it knows."""
-    words = {key: named.modifiers[key] for key in (TIER, SPEED) if key in named.modifiers}
+    words: dict[str, str] = {key: named.modifiers[key] for key in (TIER, SPEED) if key in named.modifiers}
     for word in words.values():
         covered = {key for key, other in words.items() if other == word}
         if steps := catalog.tier_steps(listing, when, word):

@@ -1,8 +1,9 @@
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from spantally_collector.commands._options import ConfigFile
 
@@ -10,10 +11,20 @@ MAX_FAULTS_SHOWN = 20
 
 
 def command(
-    files: Annotated[list[Path], Argument(exists=True, metavar="FILE...", help="Files of traces, or folders of them.")],
+    files: Annotated[
+        list[Path], Argument(exists=True, metavar="FILE...", help="Files of traces or batch results, or folders of them.")
+    ],
     config: ConfigFile = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="For the calls that lack this label. Repeatable.")
+    ] = None,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help="When a batch ended, for results without a time, as Anthropic's are.")
+    ] = None,
 ) -> None:
-    """Backfill the ledger from recorded traces, at the prices of their dates. Live counters do not change."""
+    """Backfill the ledger from traces or batch results, at the prices of their dates. Live counters do not change."""
+    from datetime import UTC
+
     from rich.console import Console
     from rich.progress import Progress
 
@@ -22,11 +33,14 @@ def command(
     from spantally_collector.files import files_in
     from spantally_collector.garbage import collect_seldom
     from spantally_collector.maintenance.backfill import Backfill
-    from spantally_collector.maintenance.otlp_files import LeftOut, exports
+    from spantally_collector.maintenance.batch_results import BatchFile
+    from spantally_collector.maintenance.otlp_files import BatchLine, LeftOut, exports
+    from spantally_collector.query.periods import period_of, timestamp
     from spantally_collector.reports.formats import print_notes
     from spantally_collector.store.database import Database
 
     settings, faults = load_config(config), 0
+    labels, given_at = _labels(label or [], settings.dimensions), period_of(None, at, None, UTC).since
     paths = [path for given in files for path in files_in(given)]
     progress = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
@@ -37,17 +51,26 @@ def command(
             print_notes([f"{path}: {part.place} was left out: {part.reason}."])
 
     def add(path: Path, file: BinaryIO) -> None:
+        default_at = given_at or path.stat().st_mtime_ns
+        batch = BatchFile(default_at, lambda run: not at and backfill.has_run(run), labels.get("provider"))
         for part in exports(file, settings.limits.request_bytes):
             if isinstance(part, LeftOut):
                 leave_out(path, part)
                 continue
             try:
-                backfill.add(part.body)
+                for body in batch.add(part.document) if isinstance(part, BatchLine) else [part.body]:
+                    backfill.add(body)
             except MalformedRequest as error:
                 leave_out(path, LeftOut(part.place, str(error)))
+        for body in batch.finish():
+            backfill.add(body)
+        backfill.records += batch.skipped
+        if batch.undated and not at:
+            dated = f"are dated {timestamp(default_at)}, when the file was written. --at gives another time"
+            print_notes([f"{path}: results without a time of their own ({batch.undated:,}) {dated}."])
 
     with Database(settings.data_dir, "create", settings.ledger.fsync) as database, progress:
-        backfill = Backfill(settings, database)
+        backfill = Backfill(settings, database, labels)
         collect_seldom()
         task = progress.add_task("Importing", total=sum(path.stat().st_size for path in paths if path.exists()))
         for path in paths:
@@ -65,3 +88,18 @@ def command(
         problems.append("These files have no spans, and no log events about model calls. Metrics cannot be imported.")
     print_notes(problems)
     raise Exit(1 if problems else 0)
+
+
+def _labels(pairs: list[str], dimensions: Sequence[str]) -> dict[str, str]:
+    from spantally_collector.errors import UserError
+    from spantally_collector.query.source import check_dimension
+
+    labels: dict[str, str] = {}
+    for pair in pairs:
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not value:
+            raise UserError(f"A label is NAME=VALUE, such as tenant=acme, not {pair!r}.")
+        dimension = check_dimension(name, [dimension for dimension in dimensions if dimension != "outcome"])
+        if labels.setdefault(dimension, text := value.encode(errors="replace").decode()) != text:
+            raise UserError(f"The label {dimension} is given twice.")
+    return labels

@@ -3,9 +3,12 @@
 import time
 from typing import Final
 
+from msgspec.structs import replace
+
 from spantally.accounting.engine import Books
 from spantally.accounting.inbox import Inbox
 from spantally.extract.requests import RequestReader
+from spantally.model.record import Labels
 from spantally.otlp.signals import kind_of
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
@@ -20,8 +23,9 @@ RECORDS_PER_VISIT: Final = 4000
 
 
 class Backfill:
-    def __init__(self, config: Config, database: Database) -> None:
-        self._config, self._database = config, database
+    def __init__(self, config: Config, database: Database, labels: Labels) -> None:
+        """`labels` are for the calls whose telemetry lacks them."""
+        self._config, self._database, self._labels = config, database, labels
         self._problems, self._inbox, self._erasures = Problems(), Inbox(), Erasures(database)
         self._reader = RequestReader(config.reading, self._problems)
         self._ledger = Ledger(database)
@@ -33,12 +37,18 @@ class Backfill:
         """Raises MalformedRequest."""
         signal, is_json = kind_of(body)
         batch = self._reader.read(signal, body, is_json, time.time())
+        if self._labels:
+            for record in batch.records:
+                record.origin = replace(record.origin, labels=self._labels | record.origin.labels)
         self.records += len(batch.records)
         self.rejected += batch.rejected
         self.why_rejected = self.why_rejected or batch.message
         self._inbox.add(self._erasures.scrub(batch.records))
         while self._inbox.size > WINDOW:
             self._visit()
+
+    def has_run(self, key: bytes) -> bool:
+        return bool(self._ledger.parts(key, with_records=False))
 
     def finish(self) -> None:
         while self._inbox.size:

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import BinaryIO, Final, NamedTuple, cast
+from typing import Any, BinaryIO, Final, NamedTuple, cast
 
 from spantally.otlp import MalformedRequest
 from spantally_collector.files import CUT_SHORT, DAMAGED, GZIP, ZSTD, unpacked
 from spantally_collector.json_files import BadJson, documents
 from spantally_collector.maintenance import other_files
+from spantally_collector.maintenance.batch_results import is_batch_line
 from spantally_collector.maintenance.trace_json import requests_in
 
 CHUNK_BYTES: Final = 1 << 20
@@ -30,12 +31,19 @@ class Export(NamedTuple):
     body: bytes
 
 
+class BatchLine(NamedTuple):
+    """A line of a Batch API's result file, for batch_results.py."""
+
+    place: str
+    document: dict[str, Any]
+
+
 class LeftOut(NamedTuple):
     place: str
     reason: str
 
 
-def exports(file: BinaryIO, max_bytes: int) -> Iterator[Export | LeftOut]:
+def exports(file: BinaryIO, max_bytes: int) -> Iterator[Export | BatchLine | LeftOut]:
     """JSON, protobuf requests that follow their lengths, or one protobuf request; each compressed or not."""
     place = "the file"
     try:
@@ -48,7 +56,7 @@ def exports(file: BinaryIO, max_bytes: int) -> Iterator[Export | LeftOut]:
         yield LeftOut(place, CUT_SHORT)
 
 
-def _parts(stream: io.BufferedReader, max_bytes: int) -> Iterator[Export | LeftOut]:
+def _parts(stream: io.BufferedReader, max_bytes: int) -> Iterator[Export | BatchLine | LeftOut]:
     start = stream.peek(START_BYTES)[:START_BYTES]
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell saves a command's output
         yield from _documents(_chunks(stream), encoding="utf-16")
@@ -58,7 +66,9 @@ def _parts(stream: io.BufferedReader, max_bytes: int) -> Iterator[Export | LeftO
         yield Export("the file", _whole(stream, max_bytes))
     elif start[4:].startswith((b"\n", b"{", GZIP, ZSTD, b"\0")) and start[0] < ord("\t"):
         yield from _frames(stream, max_bytes)
-    elif b'\n{"resource' in start:  # `head` or `split` has cut the first line, or a banner stands above
+    elif (
+        b'\n{"resource' in start or b'"custom_id":' in start
+    ):  # `head` or `split` has cut the first line, or a banner stands above
         yield from _lines(stream, [], max_bytes)
     else:
         raise MalformedRequest(other_files.about_bytes(start))
@@ -76,7 +86,7 @@ def _whole(stream: io.BufferedReader, max_bytes: int) -> bytes:
     return body
 
 
-def _json(stream: io.BufferedReader, max_bytes: int) -> Iterator[Export | LeftOut]:
+def _json(stream: io.BufferedReader, max_bytes: int) -> Iterator[Export | BatchLine | LeftOut]:
     """JSON lines are read one by one, so that a damaged line costs no other."""
     read = [stream.readline(max_bytes).removeprefix(codecs.BOM_UTF8)]
     while read[-1].isspace():
@@ -87,7 +97,7 @@ def _json(stream: io.BufferedReader, max_bytes: int) -> Iterator[Export | LeftOu
     return _documents(_chunks(stream, read))
 
 
-def _lines(stream: io.BufferedReader, read: list[bytes], max_bytes: int) -> Iterator[Export | LeftOut]:
+def _lines(stream: io.BufferedReader, read: list[bytes], max_bytes: int) -> Iterator[Export | BatchLine | LeftOut]:
     for number, line in enumerate(chain(read, iter(partial(stream.readline, max_bytes), b"")), 1):
         if len(line) > max_bytes - len(codecs.BOM_UTF8) - 1 and not line.endswith(b"\n"):
             yield from _documents(_chunks(stream, [line]), first_line=number)
@@ -107,9 +117,12 @@ def _holds_several(line: bytes) -> bool:
     return b'}{"resource' in line or b"\r" in line
 
 
-def _documents(chunks: Iterable[bytes], first_line: int = 1, encoding: str = "utf-8") -> Iterator[Export | LeftOut]:
+def _documents(chunks: Iterable[bytes], first_line: int = 1, encoding: str = "utf-8") -> Iterator[Export | BatchLine | LeftOut]:
     for line, document in documents(codecs.iterdecode(chunks, encoding, "replace")):
         place = f"line {first_line + line - 1}"
+        if is_batch_line(document):
+            yield BatchLine(place, document)
+            continue
         try:
             for request in requests_in(document):
                 yield Export(place, json.dumps(request, default=list).encode())

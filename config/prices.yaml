@@ -3,7 +3,7 @@ prices:
   # The currency of unpriced calls, and of rates on cards that name none.
   currency: USD
 
-  # A newer list than the installed one, saved from genai-prices.
+  # Pins the list to a file saved from genai-prices. Without it, `spantally prices update` fetches newer lists.
   # list_file: genai-prices.json
 
   # Names that the list cannot know. `*` stands for any text. A prefix names the provider.
@@ -36,6 +36,18 @@ prices:
       when: {provider: vllm, model: llama-3.3-70b}
       currency: EUR
       per_million: {input: 0.20, output: 0.60}
+
+    # Speech is priced by its own units.
+    - name: transcription
+      when: {provider: deepgram}
+      per_minute: {audio: 0.0043}
+
+  # List prices that the list lacks, in US dollars. Discounts apply on top, and the list wins once it has the rate.
+  extra_rates:
+    - when: {provider: databricks, tier: batch}
+      multiplier: 0.5
+    - when: {provider: x-ai}
+      per_thousand: {web_searches: 5}
 
   # Spend that no vendor will bill by the token. It keeps its price, and is marked estimated.
   estimated:

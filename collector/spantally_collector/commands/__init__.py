@@ -10,7 +10,8 @@ import typer
 from spantally_collector.errors import UserError
 
 COMMANDS = (
-    "demo", "serve", "check", "status", "report", "explain", "reconcile", "export", "import_", "reprice", "erase", "backup",
+    "demo", "serve", "check", "status", "report", "explain", "reconcile", "export", "import_",
+    "prices", "reprice", "erase", "backup",
 )  # fmt: skip
 
 

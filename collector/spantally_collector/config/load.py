@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from spantally_collector.config.model import Config, Place
+from spantally_collector.config.price_list import with_fetched_list
 from spantally_collector.config.section import suggest
 from spantally_collector.errors import UserError
 from spantally_collector.files import read_text
@@ -29,7 +30,8 @@ def find_config(given: Path | None) -> Path | None:
 
 def load_config(given: Path | None) -> Config:
     path = find_config(given)
-    return parse_config(read_text(path, MAX_BYTES), path) if path else Config()
+    config = parse_config(read_text(path, MAX_BYTES), path) if path else Config()
+    return config if config.prices.list_file else with_fetched_list(config)
 
 
 def parse_config(text: str, path: Path) -> Config:

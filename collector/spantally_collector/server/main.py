@@ -16,6 +16,7 @@ from spantally.problems import Cause, Problems
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.load import find_config, load_config
 from spantally_collector.config.model import Config
+from spantally_collector.config.price_list import pointer_in, with_fetched_list
 from spantally_collector.errors import UserError
 from spantally_collector.server.service import running
 
@@ -57,7 +58,10 @@ class ConfigWatcher:
             found = path.stat() if (path := find_config(self._given)) else None
         except OSError:
             return None
-        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+        stamp: tuple[int, ...] = (found.st_ino, found.st_size, found.st_mtime_ns) if found else (0,)
+        with suppress(OSError):  # `spantally prices update` replaces this file
+            stamp += (pointer_in(self._config.current.data_dir).stat().st_mtime_ns,)
+        return stamp
 
     async def look(self) -> None:
         """A file counts as changed once it has stopped changing, since half of a config may be a valid one."""
@@ -69,12 +73,17 @@ class ConfigWatcher:
     def reload(self) -> None:
         self._applied = self._stamp()
         try:
-            self._reconfigure(load_config(self._given) if find_config(self._given) else self._config.current)
+            self._reconfigure(load_config(self._given) if find_config(self._given) else self._without_a_file())
         except UserError as error:
             log.error("The config was not reloaded, and nothing has changed:\n%s", error)
             self._problems.note(BAD_RELOAD, detail=str(error))
         else:
             log.info("The config was reloaded.")
+
+    def _without_a_file(self) -> Config:
+        config = self._config.current
+        named = config.prices.list_file
+        return config if named and named.parent != pointer_in(config.data_dir).parent else with_fetched_list(config)
 
 
 def _allow_more_files() -> None:

@@ -74,6 +74,17 @@ class Catalog:
         url = f"https://{server}/"
         return next((provider.id for provider in self._providers if re.match(provider.api_pattern, url)), None)
 
+    def check_patterns(self) -> None:
+        """Raises re.error. The library compiles a pattern only when a name reaches it."""
+        clauses: list[object] = [listing.info.match for listing in self.listings()]
+        for provider in self._providers:
+            re.compile(provider.api_pattern)
+            clauses += [provider.model_match, provider.provider_match]
+        while clauses:
+            clause = clauses.pop()
+            re.compile(getattr(clause, "regex", ""))
+            clauses += [*getattr(clause, "or_", ()), *getattr(clause, "and_", ())]
+
     def maker_of(self, model: str) -> str | None:
         """Guesses a provider from a model's name."""
         return next((maker.id for maker in self._providers if maker.model_match and maker.model_match.is_match(model)), None)
@@ -167,4 +178,5 @@ def from_bytes(content: bytes, name: str) -> Catalog:
         raise ValueError(f"is not a price list in genai-prices' data.json format ({reason})") from error
     if not providers:
         raise ValueError("has no providers")
-    return Catalog(providers, registry, f"{name}@{hashlib.sha256(content).hexdigest()[:8]}")
+    digest = hashlib.sha256(content).hexdigest()[:8]
+    return Catalog(providers, registry, name.removesuffix(".json") if digest in name else f"{name}@{digest}")

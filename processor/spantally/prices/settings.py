@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -236,6 +236,12 @@ class PriceSettings:
                 if not self._is_restored:
                     raise
         return catalog.installed()
+
+    def with_catalog(self, catalog: "Catalog") -> "PriceSettings":
+        """To try a list that is in no file yet."""
+        copy = replace(self)
+        vars(copy)["catalog"] = catalog
+        return copy
 
     def to_json(self) -> str:
         """Equal for equal settings. It names the list file, and does not read it."""

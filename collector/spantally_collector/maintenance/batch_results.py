@@ -126,7 +126,7 @@ def _result(line: Node) -> Result:
 
 
 def _of_anthropic(custom_id: str, result: Node) -> Result:
-    outcome, message = result.get("type"), _object(result.get("message"))
+    outcome, message = str(result.get("type")).strip().lower(), _object(result.get("message"))
     if outcome not in ("succeeded", "errored", "canceled", "expired") or (outcome == "succeeded" and not message):
         raise MalformedRequest("its result is not a message that succeeded, errored, expired or was canceled")
     ids = _texts(message.get("id"), _object(result.get("error")).get("request_id"))
@@ -136,7 +136,7 @@ def _of_anthropic(custom_id: str, result: Node) -> Result:
 def _of_openai(custom_id: str, line: Node) -> Result:
     response = _object(line.get("response"))
     body = _object(response.get("body"))
-    failed = line.get("error") or body.get("error") or str(response.get("status_code") or 200) != "200"
+    failed = line.get("error") or body.get("error") or response.get("status_code") not in (None, 200, "200")
     if not failed and not body:
         raise MalformedRequest("its response has no body")
     written = TIMED_ID.fullmatch(str(line.get("id")))

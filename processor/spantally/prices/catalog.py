@@ -19,6 +19,7 @@ from genai_prices.data_snapshot import find_provider_by_id
 from genai_prices.data_units import unit_data
 from genai_prices.units import UnitRegistry
 
+from spantally.cache import Memo
 from spantally.prices.tariff import Rates, Steps
 from spantally.prices.units import all_units
 
@@ -65,6 +66,7 @@ class Catalog:
         # A newer list may price units that nothing here can count.
         self._by_price_key = {unit.price_key: unit for name, unit in registry.units.items() if name in all_units()}
         self.provider_names = frozenset(self._by_id)
+        self._found = Memo(self._find, 1024)  # each search reads through a provider's models
 
     def provider_named(self, name: str) -> str | None:
         found = find_provider_by_id(self._providers, name)
@@ -89,8 +91,12 @@ class Catalog:
         """Guesses a provider from a model's name."""
         return next((maker.id for maker in self._providers if maker.model_match and maker.model_match.is_match(model)), None)
 
-    def find(self, provider: str | None, model: str) -> Listing | None:
-        seller = self._by_id.get(provider or "")
+    def find(self, provider: str, model: str) -> Listing | None:
+        return self._found[provider, model]
+
+    def _find(self, key: tuple[str, str]) -> Listing | None:
+        provider, model = key
+        seller = self._by_id.get(provider)
         if seller is None or (info := seller.find_model(model, all_providers=self._providers)) is None:
             return None
         return Listing(seller.id, info, borrowed=not any(info is own for own in seller.models))

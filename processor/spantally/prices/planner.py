@@ -41,6 +41,9 @@ class Planner:
         return Plan(route, named, rules, tuple(dimensions))
 
     def _fits(self, rule: Rule, named: Named) -> bool:
+        # An extra rate for `residency: "*"` is for any but the standard one.
+        if isinstance(rule, ExtraRate) and rule.modifier and rule.modifier not in named.modifiers:
+            return False
         for key, patterns in rule.when.items():
             if key not in ROUTE_KEYS or matches(patterns, named.values[key] or [UNKNOWN]):
                 continue
@@ -50,8 +53,7 @@ class Planner:
             spellings = {name.lower() for name in literals(patterns)} - self._listed_providers
             if named.seller not in map(self.namer.sellers.named, spellings):
                 return False
-        # So that `residency: "*"` means any but the standard one.
-        return not isinstance(rule, ExtraRate) or rule.modifier is None or rule.modifier in named.modifiers
+        return True
 
     def _narrow(self, key: tuple[Plan, tuple[str | None, ...]]) -> Plan:
         """The plan for calls with these values of its dimensions."""

@@ -70,18 +70,21 @@ class Sellers:
         self._hosts = [(row, pattern) for row in rows for pattern in (*row.hosts, *row.plans)]
         self._models = [(row, pattern) for row in rows for pattern in row.models]
         self.by_name = {row.name: row for row in rows}
-        for name in sorted(catalog.provider_names):
-            if not any(matches(list(row.lists), [name]) for row in rows):
+        listed = sorted(catalog.provider_names)
+        self._lists = {row.name: [name for name in listed if matches(list(row.lists), [name])] for row in rows if row.lists}
+        for name in listed:
+            if not any(name in lists for lists in self._lists.values()):
                 self.by_name.setdefault(name, Seller(name))
         for name in configured:
             if name != UNKNOWN and self._named(name) is None:
                 self.by_name[name] = Seller(name, "own")
         self.named = Memo(self._named, 1024).__getitem__
+        self.at_host = Memo(self._at_host, 1024).__getitem__
 
     def _named(self, name: str) -> Seller | None:
         if name in self.by_name:
             return self.by_name[name]
-        if "." in name and (at_host := self.at_host(name)):  # LiveKit gives the host as the provider
+        if "." in name and (at_host := self._at_host(name)):  # LiveKit gives the host as the provider
             return at_host.seller
         # The AI SDK adds the API to the name, as in xai.chat.
         for spelling in (name, name.partition(".")[0]):
@@ -91,7 +94,7 @@ class Sellers:
                 return seller
         return None
 
-    def at_host(self, host: str) -> Match | None:
+    def _at_host(self, host: str) -> Match | None:
         if found := _first_match(self._hosts, host):
             return found
         listed = self._catalog.provider_at(host)
@@ -108,5 +111,6 @@ class Sellers:
 
     def lists_of(self, seller: Seller) -> list[str]:
         """The providers in the price list that hold a seller's prices."""
-        patterns = list(seller.lists or [seller.name])
-        return sorted(name for name in self._catalog.provider_names if matches(patterns, [name]))
+        if seller.lists:
+            return self._lists[seller.name]
+        return [seller.name] if seller.name in self._catalog.provider_names else []

@@ -181,7 +181,7 @@ class ExtraRate:
 
     @property
     def modifier(self) -> str | None:
-        return next((key for key in MODIFIERS if key in self.when), None)
+        return next(filter(self.when.__contains__, MODIFIERS), None)
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def test_openais_results_are_priced_as_batch_on_their_own_dates(tmp_path):
         *(chat(number) for number in range(10, 1210)),
         chat(1, "o3", june),
         openai_line(2, response | {"output": [{"type": "web_search_call", "action": {"type": "search"}}]}),
-        openai_line(3, {"model": "text-embedding-3-small", "usage": {"prompt_tokens": 1000, "total_tokens": 1000}}),
+        openai_line(3, {"model": "text-embedding-3-small", "usage": {"prompt_tokens": 1000, "total_tokens": 1000}}, status=200.0),
         openai_line(4, {"error": {"message": SECRET}}, status=400),
         openai_line(5, error={"code": "batch_expired", "message": SECRET}),
         openai_line(6, error={"code": "batch_cancelled", "message": SECRET}),

@@ -16,7 +16,7 @@ from typing import Final, NamedTuple
 
 from spantally.model.call import UNKNOWN
 from spantally.model.route import Route
-from spantally.prices.families import BEDROCK_ID, LOCAL_NAME, OPEN_WEIGHTS
+from spantally.prices.families import BEDROCK_ID, LOCAL_NAME, has_open_weights
 from spantally.prices.sellers import BEDROCK, SELF_HOSTED, Match, Seller, Sellers
 
 ROUTING_PREFIX: Final = re.compile(r"([^/]+)/(.+)|([a-z_-]+):([a-z].+)")
@@ -82,7 +82,7 @@ def billed_by(route: Route, names: list[str], sellers: Sellers) -> Biller:
                 return sure(*found)
             stated = found.seller
             break
-    if route.server and names and OPEN_WEIGHTS.search(names[0]) and (stated is None or stated.kind == "client"):
+    if route.server and names and has_open_weights(names[0]) and (stated is None or stated.kind == "client"):
         guess = sellers.by_name[SELF_HOSTED] if _is_own_machine(route.server) else NOBODY_KNOWN
         return _own_server(route.server, sellers) or Biller(guess, Evidence.GUESS)
     return Biller(stated, Evidence.CLIENT if stated else Evidence.NONE)

@@ -14,7 +14,7 @@ BEDROCK_ID: Final = re.compile(
 # Their models cost about the same from any reseller.
 CLOSED_MAKERS: Final = frozenset({"openai", "anthropic", "google", "x-ai"})
 # Anyone can serve these, each at a price of their own. Only they have a size, or a Hugging Face account, in their name.
-OPEN_WEIGHTS: Final = re.compile(
+_OPEN_WEIGHTS: Final = re.compile(
     r"gpt-oss|gemma|llama|(?:qwen|deepseek-ai|zai-org|minimaxai)/|(?<![a-z])phi-?\d|(?<![a-z0-9])(?:\d+x)?\d+(?:\.\d+)?b(?![a-z0-9])"
 )
 # As programs on one's own hardware name them: Ollama's tags, files and their quantisations.
@@ -23,6 +23,11 @@ LOCAL_NAME: Final = re.compile(r"^[^/:]+:(?:latest$|[\d.x]+b\b)|^/|\.gguf\b|[-:_
 DATE: Final = re.compile(r"[-@](?:20\d\d-?\d\d-?\d\d|latest|default)(?![a-z0-9])")
 _SELLERS_MARKS: Final = re.compile(r"^(?:databricks-|system\.ai\.)|-maas$|-v?\d+:\d+$|\[1m\]$")
 _SERVING_WORDS: Final = re.compile(r"-(?:instruct|it|versatile|instant|turbo|fast|fp8|fp16|awq|free|latest)(?=-|$)")
+
+
+def has_open_weights(name: str) -> bool:
+    # Only their makers' own APIs have gemini-1.5-flash-8b and ministral-8b-latest.
+    return _OPEN_WEIGHTS.search(name) is not None and "gemini" not in name and not name.endswith("-latest")
 
 
 def last_part(name: str) -> str:
@@ -38,7 +43,7 @@ def split_variant(name: str) -> tuple[str, str | None]:
 
 def closed_maker(name: str, catalog: "Catalog") -> str | None:
     maker = catalog.maker_of(name)
-    return maker if maker in CLOSED_MAKERS and not OPEN_WEIGHTS.search(name) else None
+    return maker if maker in CLOSED_MAKERS and not has_open_weights(name) else None
 
 
 def without_sellers_marks(name: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from spantally.prices.billed_by import Biller, Evidence, split_prefix
-from spantally.prices.families import BEDROCK_ID, OPEN_WEIGHTS, closed_maker, last_part, without_sellers_marks
+from spantally.prices.families import BEDROCK_ID, closed_maker, has_open_weights, last_part, without_sellers_marks
 from spantally.prices.sellers import BEDROCK, Sellers
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Listings:
         if biller.evidence < Evidence.STATED or (seller and seller.kind == "own"):
             # Another host's `deepseek-ai/DeepSeek-V3` must not get DeepSeek's price, so the name is tried whole.
             yield catalog.find(catalog.maker_of(rest) or "openai", rest)
-        elif seller and seller.kind == "gateway" and not lists and not OPEN_WEIGHTS.search(bare):
+        elif seller and seller.kind == "gateway" and not lists and not has_open_weights(bare):
             maker_prefix, _ = split_prefix("/".join(name.split("/")[-2:]), self._sellers)
             yield catalog.find(maker_prefix.name, bare) if maker_prefix else None
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from spantally.model.route import Route
 from spantally.prices import modifiers
 from spantally.prices.billed_by import Evidence
-from spantally.prices.families import BEDROCK_ID, DATE, OPEN_WEIGHTS, closed_maker, last_part
+from spantally.prices.families import BEDROCK_ID, DATE, closed_maker, has_open_weights, last_part
 from spantally.prices.pricer import Pricer
 
 
@@ -42,7 +42,7 @@ def _is_alias(route: Route, pricer: Pricer) -> bool:
     """Whether it has only names that someone made up, such as `smart` or `prod-chat`. Such a name may stand for any model."""
     catalog = pricer.settings.catalog
     return pricer.named(route).model is None and not any(
-        DATE.search(name) or OPEN_WEIGHTS.search(name) or catalog.is_sold(last_part(name)) for name in _names(route)
+        DATE.search(name) or has_open_weights(name) or catalog.is_sold(last_part(name)) for name in _names(route)
     )
 
 

@@ -1,5 +1,6 @@
 # Who sends the bill for a call, and how telemetry shows it. genai-prices knows further providers by name and host; a row
 # here is for one that it lacks, or takes for another. sellers.py explains the keys. The first row that matches wins.
+# A name or spelling is also read as a routing prefix, so it must not be one that starts other hosts' ids, as `nvidia/` does.
 
 # Programs that serve models on the user's own hardware.
 - {name: ollama, kind: self-hosted, spellings: [ollama, ollama_chat]}
@@ -24,7 +25,7 @@
   models: ["*/*:free", "*/*:nitro", "*/*:floor", "*/*:online", "*/*:exacto"]
 - name: vercel
   kind: gateway
-  spellings: [gateway, vercel_ai_gateway, vercel-ai-gateway]
+  spellings: [vercel_ai_gateway, vercel-ai-gateway]
   hosts: [ai-gateway.vercel.sh]
 - name: huggingface
   kind: gateway
@@ -59,7 +60,7 @@
   hosts: ["*bedrock*.amazonaws.com", "bedrock*.api.aws"]
   models: ["arn:aws*:bedrock:*"]
 - name: azure
-  spellings: ["*azure*", "az.ai*", "*foundry*"]
+  spellings: ["*azure*", "az.ai*", foundry, "microsoft*foundry", "anthropic*foundry"]
   hosts: ["*.openai.azure.com", "*.openai.azure.us", "*.ai.azure.com", "*.cognitiveservices.azure.com", "*.api.cognitive.microsoft.com"]
 - name: cloudflare
   spellings: ["workers-ai*", "workers_ai*", "workersai*"]
@@ -68,7 +69,7 @@
 - {name: snowflake, spellings: ["snowflake*"], hosts: ["*.snowflakecomputing.com"]}
 - {name: watsonx, spellings: ["*watsonx*"], hosts: ["*.ml.cloud.ibm.com"]}
 - {name: oci, spellings: ["oci_*", "oci-*", oracle], hosts: ["inference.generativeai.*.oraclecloud.com"]}
-- {name: alibaba, spellings: [dashscope, alibaba-cn], hosts: ["dashscope*.aliyuncs.com"]}
+- {name: dashscope, hosts: ["dashscope*.aliyuncs.com"]}
 - {name: digitalocean, spellings: [gradient_ai], hosts: [inference.do-ai.run]}
 - {name: scaleway, hosts: [api.scaleway.ai]}
 - {name: volcengine, hosts: ["ark.*.volces.com"]}
@@ -80,7 +81,7 @@
 - {name: deepinfra, hosts: [api.deepinfra.com]}
 - {name: sambanova, hosts: [api.sambanova.ai]}
 - {name: nebius, hosts: ["api.*.nebius.ai", "api.*.nebius.com"]}
-- {name: nvidia, spellings: [nvidia_nim], hosts: ["*.api.nvidia.com"]}
+- {name: nvidia-nim, spellings: [nvidia_nim], hosts: ["*.api.nvidia.com"]}
 - {name: hyperbolic, hosts: [api.hyperbolic.xyz, api.hyperbolic.ai]}
 - {name: replicate, hosts: [api.replicate.com]}
 - {name: deepgram, hosts: [api.deepgram.com]}
@@ -102,4 +103,4 @@
   same_tiers: {flex: batch}
 - {name: x-ai, spellings: [x_ai, xai], hosts: ["{residency}.api.x.ai"]}
 - {name: mistral, hosts: ["*.mistral.ai"]}
-- {name: zai, spellings: [z.ai, z-ai]}
+- {name: zai, spellings: [z.ai]}

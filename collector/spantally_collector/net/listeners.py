@@ -26,6 +26,11 @@ TOO_MANY_CONNECTIONS = Cause(
     "A connection was closed at once, because its port already had limits.connections open. Exporters try again.",
     "Raise limits.connections, lower limits.idle_timeout, or put a Collector in front.",
 )
+PORT_STOPPED = Cause(
+    "port_stopped",
+    "A port stopped taking connections, and was started again. Meanwhile /readyz was red, and exporters tried again.",
+    "The detail has the cause. If it is too many open files, raise the process's limit, or lower limits.connections.",
+)
 
 
 def tls_context(tls: Tls, protocol: str) -> ssl.SSLContext:
@@ -74,11 +79,15 @@ class Port:
         self.socket = _bind(name, getattr(config.current.listen, name))
         host, number, *_ = self.socket.getsockname()
         self.address = join_address(host, number)
+        self.is_serving: Callable[[], bool] = lambda: False  # set by whatever serves it
         self.gate = config.derive(lambda config: Gate(config.auth, on_loopback=is_loopback(host)))
 
     @property
     def limits(self) -> Limits:
         return self._config.current.limits
+
+    def report_stop(self, error: BaseException | None) -> None:
+        self._problems.note(PORT_STOPPED, detail=f"listen.{self.name}: {error}")
 
     def aiohttp_options(self) -> dict[str, Any]:
         logger = logging.getLogger(f"spantally.{self.name}")
@@ -113,6 +122,7 @@ class Port:
                 ssl=tls_context(tls, protocol) if tls else None,
                 ssl_handshake_timeout=self.limits.request_timeout if tls else None,
             )
+            self.is_serving = server.is_serving
             try:
                 yield
             finally:

@@ -94,7 +94,7 @@ UNSUPPORTED = Reason(
     Cause(
         "request_encoding_unsupported",
         "A request had a content type or a compression that is not supported, so nothing in it was counted.",
-        "Send application/x-protobuf or application/json, either plain or with gzip or deflate.",
+        "Send application/x-protobuf or application/json, either plain or with gzip, deflate, zstd, snappy or lz4.",
     ),
 )
 FAULT = Reason(

@@ -17,12 +17,13 @@ from spantally_collector.net.status_codes import (
     Refusal,
 )
 from spantally_collector.receivers import responses
+from spantally_collector.receivers.decompression import CODECS
 from spantally_collector.receivers.intake import SIGNALS, Intake
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 # None of these can be sent by a web page unless the server agrees to it first, which this one never does.
 CONTENT_TYPES = (PROTOBUF, JSON, "application/protobuf")
-ENCODINGS = {"": None, "identity": None, "gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate"}
+ENCODINGS = {"": None, "identity": None} | {name: name for name in CODECS}
 ERROR_HEADERS = {UNAUTHENTICATED: {"WWW-Authenticate": "Bearer"}, WRONG_METHOD: {"Allow": "POST"}}
 
 
@@ -47,7 +48,7 @@ class Receiver:
                 raise Refusal(UNSUPPORTED, f"Content-Type must be {PROTOBUF} or {JSON}.")
             encoding = headers.get("Content-Encoding", "").lower()
             if encoding not in ENCODINGS:
-                raise Refusal(UNSUPPORTED, "Content-Encoding must be gzip, deflate or absent.")
+                raise Refusal(UNSUPPORTED, f"Content-Encoding must be absent, or one of {', '.join(CODECS)}.")
             content = request.content
             body = content.read_nowait() if content.is_eof() else await self._wait_for_body(request)
             batch = await self._intake.take("http", signal, body, ENCODINGS[encoding], is_json, tenant)
@@ -68,7 +69,7 @@ class Receiver:
             except (OSError, HttpProcessingError, web.RequestPayloadError):
                 raise Refusal(INCOMPLETE, "The body was cut off.") from None
 
-        return b"".join(await self._intake.gather(read))
+        return b"".join(await self._intake.gather(read, self._intake.limits.request_bytes))
 
 
 def _refuse(refusal: Refusal, as_json: bool) -> web.Response:

@@ -1,13 +1,11 @@
 """From a request's bytes to the journal, whatever transport brought them."""
 
 import asyncio
-import io
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Protocol
 
-from isal import isal_zlib
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from spantally.extract import Batch
@@ -17,11 +15,11 @@ from spantally.model.record import Record
 from spantally.otlp import MalformedRequest
 from spantally.otlp.transcode import to_protobuf
 from spantally.problems import Problems
-from spantally_collector.compression import DAMAGED, unpacking
 from spantally_collector.config.live import LiveConfig, Swap
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
 from spantally_collector.net.status_codes import FAULT, INCOMPLETE, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
+from spantally_collector.receivers.decompression import Damaged, Decompressor, TooLarge
 from spantally_collector.store.database import Database, Write
 from spantally_collector.tasks import Clock
 
@@ -29,27 +27,10 @@ log = logging.getLogger(__name__)
 
 SIGNALS = ("traces", "logs", "metrics")
 TRANSPORTS = ("grpc", "http")
-# zlib's codes for the two framings.
-COMPRESSIONS = {"gzip": 31, "deflate": 15}
 MAX_EMITTERS = 1000
 
 # Takes a request's signal, body and time of arrival, and gives what to store with its records, for it to be forwarded.
 Hold = Callable[[str, bytes, float], Write]
-
-
-def decompress(body: bytes, compression: str, limit: int) -> bytes:
-    """Stops one byte past the limit, so a bomb costs no more than the largest honest request."""
-    try:
-        inflater = isal_zlib.decompressobj(COMPRESSIONS[compression])
-        plain = inflater.decompress(body, limit + 1)
-        if len(plain) <= limit:
-            if not inflater.eof:
-                raise EOFError
-            if inflater.unused_data:  # a gzip file may have further members
-                plain += unpacking(io.BytesIO(inflater.unused_data)).read(limit + 1 - len(plain))
-    except DAMAGED:
-        raise Refusal(MALFORMED, f"The body is not valid {compression}, or is cut short.") from None
-    return plain
 
 
 class Journal(Protocol):
@@ -65,6 +46,7 @@ class Intake:
         self, config: LiveConfig, journal: Journal, hold: Hold | None, database: Database, problems: Problems, clock: Clock
     ) -> None:
         self._journal, self._hold, self._problems, self._clock = journal, hold, problems, clock
+        self._decompressor = Decompressor()
         self._in_flight = 0
         self._accepted = {transport: dict.fromkeys(SIGNALS, 0) for transport in TRANSPORTS}
         self._refused: Counter[tuple[str, str]] = Counter()
@@ -93,8 +75,11 @@ class Intake:
 
     def check_size(self, size: int) -> None:
         if size > self.limits.request_bytes:
-            limit = self.limits.request_bytes.human_readable()
-            raise Refusal(TOO_LARGE, f"The request is larger than limits.request_bytes, {limit} after decompression.")
+            raise self._too_large()
+
+    def _too_large(self) -> Refusal:
+        limit = self.limits.request_bytes.human_readable()
+        return Refusal(TOO_LARGE, f"The request is larger than limits.request_bytes, {limit} after decompression.")
 
     def _reserve(self, size: int) -> None:
         """Counts bytes that are held across a wait."""
@@ -102,14 +87,15 @@ class Intake:
             raise Refusal(OVERLOADED, "The requests in progress fill limits.in_flight_bytes.")
         self._in_flight += size
 
-    async def gather(self, read: Callable[[], Awaitable[tuple[bytes, bool]]], framing: int = 0) -> list[bytes]:
+    async def gather(self, read: Callable[[], Awaitable[tuple[bytes, bool]]], limit: int) -> list[bytes]:
         """A body, within the limits. `read` gives its next chunk, and whether more follow."""
         chunks, size, has_more = [], 0, True
         try:
             async with asyncio.timeout(self.limits.request_timeout):
                 while has_more:
                     chunk, has_more = await read()
-                    self.check_size(size + len(chunk) - framing)
+                    if size + len(chunk) > limit:
+                        raise self._too_large()
                     self._reserve(len(chunk))
                     size += len(chunk)
                     chunks.append(chunk)
@@ -124,7 +110,7 @@ class Intake:
     ) -> Batch:
         """Returns once the request is stored, or raises Refusal."""
         if compression and body:
-            body = decompress(body, compression, self.limits.request_bytes)
+            body = await self.decompress(body, compression, self.limits.request_bytes)
         size = len(body)
         self.check_size(size)
         self._reserve(size)
@@ -151,6 +137,21 @@ class Intake:
         self._accepted[transport][signal] += 1
         self._received_bytes += size
         return batch
+
+    async def decompress(self, body: bytes, compression: str, limit: int) -> bytes:
+        self.check_size(len(body))
+        self._reserve(len(body))
+        try:
+            return await self._decompressor.decompress(body, compression, limit)
+        except Damaged:
+            raise Refusal(MALFORMED, f"The body is not valid {compression}, or is cut short.") from None
+        except TooLarge:
+            raise self._too_large() from None
+        finally:
+            self._in_flight -= len(body)
+
+    def close(self) -> None:
+        self._decompressor.close()
 
     def note(self, transport: str, refusal: Refusal) -> None:
         cause = refusal.reason.cause

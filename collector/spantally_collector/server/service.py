@@ -49,7 +49,8 @@ class Service:
         self._disk = Disk(database)
         self.tasks = Tasks(self.problems, self._disk.writable)
         self.addresses: dict[str, str] = {}
-        self.ready = False
+        self.is_started = False
+        self._ports: list[Port] = []
         self._database = database
         self._clock = steady_clock(database)
         self._status = StatusLog(database, self.problems, self._clock)
@@ -77,8 +78,12 @@ class Service:
         await self._start_pipeline(stack)
         await self._start_receivers(stack, hold)
 
+    def is_ready(self) -> bool:
+        return self.is_started and all(port.is_serving() for port in self._ports)
+
     def _bind(self, name: str) -> Port:
         port = Port(name, self.config, self.problems)
+        self._ports.append(port)
         self.addresses[name] = port.address
         return port
 
@@ -124,7 +129,7 @@ class Service:
         self._registry.register(metrics)
         report_routes = stack.enter_context(reports_api(self.config, self.addresses, catch_up))
         routes = [*budget_routes, *page.routes(), *report_routes]
-        await stack.enter_async_context(app.serving(self._bind("web"), metrics, lambda: self.ready, routes, self.problems))
+        await stack.enter_async_context(app.serving(self._bind("web"), metrics, self.is_ready, routes, self.problems))
 
     async def _start_pipeline(self, stack: AsyncExitStack) -> None:
         stack.push_async_callback(self.tasks.run_guarded, self.pipeline.finish)
@@ -137,7 +142,7 @@ class Service:
         self._status.add("seen", intake.seen)
         self._status.add("token_metrics", intake.tokens.report)
         self._registry.register(intake)
-        await stack.enter_async_context(receivers.serving(self._bind("grpc"), self._bind("http"), intake))
+        await stack.enter_async_context(receivers.serving(self._bind("grpc"), self._bind("http"), intake, self.is_ready))
 
 
 @asynccontextmanager
@@ -149,8 +154,8 @@ async def running(config: Config) -> AsyncIterator[Service]:
         collect_seldom()
         # Each SQLite call gives up the interpreter, and must get it back quickly from a thread that is writing a report.
         sys.setswitchinterval(0.0001)
-        service.ready = True
+        service.is_started = True
         try:
             yield service
         finally:
-            service.ready = False
+            service.is_started = False

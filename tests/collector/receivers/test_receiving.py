@@ -107,7 +107,7 @@ def stalled():
         (EXPORT, lambda: [to_protobuf(named("twice"))] * 2, "INVALID_ARGUMENT", "request_malformed"),
         (EXPORT, lambda: [bytes(200 << 20)], "RESOURCE_EXHAUSTED", "request_too_large"),
         (EXPORT, stalled, "UNAVAILABLE", "request_incomplete"),
-        ("/grpc.health.v1.Health/Check", lambda: [b""], "UNIMPLEMENTED", "request_path_unknown"),
+        ("/jaeger.api_v2.CollectorService/PostSpans", lambda: [b""], "UNIMPLEMENTED", "request_path_unknown"),
     ],
     ids=["undecodable", "no-message", "two-messages", "huge", "slow", "another-method"],
 )

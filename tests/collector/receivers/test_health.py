@@ -1,0 +1,46 @@
+"""The probes, on the web port and in gRPC."""
+
+import http.client
+import socket
+
+import grpc
+import psutil
+import pytest
+
+from spantally.otlp.edit import field
+from support.outside import Service, eventually
+from support.telemetry import call
+
+
+def test_grpcs_health_check_needs_no_token_and_is_no_problem(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "secret")
+    with Service(tmp_path, auth={"tokens": [{"env": "TOKEN", "rights": ["send"]}]}) as service:
+        check, watch = (service.channel.unary_unary(f"/grpc.health.v1.Health/{method}") for method in ("Check", "Watch"))
+        assert check(b"") == check(field(1, b"opentelemetry.proto.collector.trace.v1.TraceService")) == b"\x08\x01"
+        refused = [check.future(field(1, b"other")), check.future(bytes(2000)), watch.future(b"")]
+        assert [call.code() for call in refused] == [
+            grpc.StatusCode.NOT_FOUND,
+            grpc.StatusCode.RESOURCE_EXHAUSTED,
+            grpc.StatusCode.UNIMPLEMENTED,
+        ]
+        assert service.metric("problems_total") == 0
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="limits another process's files, which needs Linux")
+def test_a_receiver_that_dies_turns_readyz_red_until_it_is_back(tmp_path):
+    def readiness():
+        probe.request("GET", "/readyz")
+        with probe.getresponse() as reply:
+            return reply.read()
+
+    with Service(tmp_path) as service:
+        process, probe = psutil.Process(service.process.pid), http.client.HTTPConnection("127.0.0.1", service.ports["web"])
+        assert readiness() == b"ready\n"
+        _, max_files = process.rlimit(psutil.RLIMIT_NOFILE)
+        process.rlimit(psutil.RLIMIT_NOFILE, (1, max_files))
+        with socket.create_connection(("127.0.0.1", service.ports["grpc"])):
+            eventually(lambda: readiness() == b"not ready\n")
+        process.rlimit(psutil.RLIMIT_NOFILE, (max_files, max_files))
+        eventually(lambda: readiness() == b"ready\n")
+        service.send(call("a"), transport="grpc")
+        assert service.metric("problems_total", cause="port_stopped") > 0 and service.stop() == 0

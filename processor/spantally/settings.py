@@ -4,8 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from spantally.model.lookups import Lookup
-from spantally.model.run import Waits
 from spantally.prices import Pricer
+
+
+@dataclass(frozen=True)
+class Waits:
+    grace: float = 10
+    remote_wait: float = 120
+    max_wait: float = 3600
 
 
 @dataclass(frozen=True)

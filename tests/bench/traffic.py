@@ -6,11 +6,11 @@ import time
 from itertools import islice
 
 from msgspec.structs import replace
+from spantally.model.run import Change, Run
 from workload import AGENTS, CLIENT, MODELS, SECOND, Span, as_protobuf, make_spans
 
 from spantally.model.call import HISTORY, Call
 from spantally.model.route import Route
-from spantally.model.run import Change, Run
 from spantally.model.usage import Usage
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems

@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from spantally_collector.store.blobs import Blobs
 
 from spantally_collector.maintenance.erase import erase
-from spantally_collector.store.blobs import Blobs
 from spantally_collector.store.database import Database
 from spantally_collector.store.tombstones import digest_of
 from support.outside import Books, Listener, Service, eventually

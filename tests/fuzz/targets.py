@@ -15,6 +15,8 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
+    from spantally_collector.store.blobs import RECORDS, encode
+
     from spantally import UsageError, read_usage
     from spantally.accounting.engine import Books
     from spantally.accounting.inbox import Inbox
@@ -34,7 +36,6 @@ with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally_collector.config.model import Config
     from spantally_collector.errors import UserError
     from spantally_collector.maintenance.otlp_files import Export, exports
-    from spantally_collector.store.blobs import RECORDS, encode
     from spantally_collector.store.database import Database
     from spantally_collector.store.ledger import Ledger
 

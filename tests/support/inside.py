@@ -2,27 +2,42 @@
 
 import asyncio
 import json
-from collections import Counter
 
-from msgspec.structs import replace
-
-from spantally.accounting.counters import total
+from spantally.accounting.arrivals import Limits
 from spantally.extract.requests import RequestReader
+from spantally.model.sums import Sums
 from spantally.otlp.signals import kind_of
-from spantally.problems import Problems
+from spantally.problems import Problems, by_cause
 from spantally_collector.config.model import Config
+from spantally_collector.maintenance.backfill import Backfill
 from spantally_collector.query.periods import Period
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
-from spantally_collector.store.queries import LocalSource
+from spantally_collector.store.queries import LedgerSource
 
 FIELDS = ("calls", "input", "cache_read", "cache_write", "output", "reasoning", "cost")
 
 
+def tiny_limits():
+    """With these, a run of a few spans takes all the paths of a long one."""
+    return Limits(step_records=3, short_run=1, part_size=2, step_parts=1)
+
+
+def summed(many):
+    total = Sums()
+    for sums in many:
+        total.add(sums)
+    return dict(zip(FIELDS, total.values(), strict=False))
+
+
+def _body(request):
+    return request if isinstance(request, bytes) else json.dumps(request).encode()
+
+
 class Inside:
-    def __init__(self, folder, **config):
-        self.folder, self.now, self.database = folder, 1_800_000_000.0, None
+    def __init__(self, folder, limits=None, **config):
+        self.folder, self.limits, self.now, self.database = folder, limits or Limits(), 1_800_000_000.0, None
         self.restart(**config)
 
     def restart(self, **config):
@@ -34,16 +49,26 @@ class Inside:
             self.config = Config.model_validate({**config, "metrics": metrics, "data_dir": self.folder})
         self.problems, self.database = Problems(), Database(self.folder, "create")
         self.pipeline = Pipeline(self.config, self.database, Disk(self.database), self.problems, lambda: self.now)
+        self.pipeline.engine.limits = self.limits
         self.reader = RequestReader(self.config.reading, self.problems)
+        return self
 
     def send(self, *requests):
         async def accept():
-            for request in requests:
-                body = request if isinstance(request, bytes) else json.dumps(request).encode()
+            for body in map(_body, requests):
                 signal, is_json = kind_of(body)
                 await self.pipeline.accept(self.reader.read(signal, body, is_json, self.now).records)
 
         asyncio.run(accept())
+        return self
+
+    def import_(self, *requests):
+        """As the command does, beside the service."""
+        with Database(self.folder, "write") as database:
+            backfill = Backfill(self.config, database, {})
+            for request in requests:
+                backfill.add(_body(request))
+            backfill.finish()
         return self
 
     def wait(self, seconds):
@@ -51,37 +76,40 @@ class Inside:
         asyncio.run(self.pipeline.tick())
         return self
 
+    def catch_up(self):
+        """As a scrape of a quiet service does."""
+        asyncio.run(self.pipeline.catch_up_if_quiet())
+        return self
+
     def settle(self):
         return self.wait(20).wait(4000).wait(4000)
 
-    def tidy(self):
-        asyncio.run(self.pipeline.tidy())
+    def apply_retention(self):
+        asyncio.run(self.pipeline.apply_retention())
         return self
 
+    def entries(self):
+        """The whole log."""
+        return [call for part in self.pipeline.ledger.parts_after(0, 1 << 40)[0] for call in part.entries if call.is_spend()]
+
     def calls(self):
-        return sorted(LocalSource(self.database).calls([], Period()), key=lambda call: (call.at, call.run, call.views))
+        return sorted((call for call in self.entries() if call.is_current), key=lambda call: (call.at, call.run, call.views))
 
     def rows(self):
-        """The ledger, without what only the counters care about."""
-        return [replace(call, series=None, counted=None) for call in self.calls()]
+        return [call.row() for call in self.calls()]
 
     def ledger(self):
-        return dict(zip(FIELDS, total(call.amounts() for call in self.calls()), strict=True))
+        return summed(call.sums() for call in self.calls())
 
-    def rolled_up(self):
-        return dict(
-            zip(FIELDS, total(tuple(part.sums[:7]) for part in LocalSource(self.database).slices([], [], Period())), strict=True)
-        )
+    def reported(self):
+        """With what retention has reduced to totals."""
+        return summed(part.sums for part in LedgerSource(self.pipeline.ledger).slices([], [], Period()))
 
     def counted(self, **labels):
-        series = [one for one in self.pipeline.counters.series.values() if labels.items() <= one.labels.items()]
-        return dict(zip(FIELDS, total(one.amounts for one in series if one.hidden_until is None), strict=True))
+        return summed(one.shown() for one in self.pipeline.counters.series.values() if labels.items() <= one.labels.items())
 
     def gauge(self, name):
-        return dict(zip(FIELDS, total(self.pipeline.ledger.gauge(name).values()), strict=True))
+        return summed(self.pipeline.ledger.gauge(name).values())
 
     def causes(self):
-        found = Counter()
-        for (cause, _, _), count in self.problems.counts.items():
-            found[cause.name] += count
-        return found
+        return by_cause(self.problems.counts)

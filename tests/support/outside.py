@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
-
 from spantally_collector.store.blobs import Blobs
+
 from spantally_collector.store.database import Database
 from support.harness import COMMAND, Sidecar
 from support.telemetry import json_lines

@@ -181,7 +181,7 @@ class _Reconciler:
             for part in self._source.slices(["account", "model"], self._where, Period(edge, edge + 600 * 10**9)):
                 if self._key(part.values[0], part.values[1], part.currency, key.day) == key and not part.estimated:
                     sign = -1 if edge == start else 1
-                    cost, tokens = cost + sign * part.sums[6], tokens + sign * (part.sums[1] + part.sums[4])
+                    cost, tokens = cost + sign * part.sums.cost, tokens + sign * part.sums.tokens
         return cost, tokens
 
 

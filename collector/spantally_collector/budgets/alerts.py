@@ -7,11 +7,11 @@ from typing import Any, Final
 
 from aiohttp import web
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+from spantally.model.run import Change
 
 from spantally.accounting.series_labels import OTHER
 from spantally.model.budget_context import Spent
 from spantally.model.money import NANOS
-from spantally.model.run import Change
 from spantally.prices import from_nanos
 from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.budgets import Budget

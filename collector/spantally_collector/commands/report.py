@@ -22,7 +22,7 @@ def command(
     local: Local = False,
 ) -> None:
     """Total the ledger by any dimensions."""
-    from spantally.accounting.inbox import PATIENCE
+    from spantally.accounting.inbox import MAX_GRACES
     from spantally.prices import Pricer
     from spantally.problems import Problems
     from spantally_collector.config.load import load_config
@@ -49,7 +49,7 @@ def command(
     elif format is Format.csv:
         formats.write_csv(totals.columns_of(rows, dimensions), rows, sys.stdout)
     elif not rows:
-        lag = settings.runs.grace * PATIENCE
+        lag = settings.runs.grace * MAX_GRACES
         print(f"No calls match. A new one takes up to {lag:g} seconds to show. `spantally status` says what has been received.")
     else:
         (_print_comparison if compare else print_totals)(dimensions, rows)

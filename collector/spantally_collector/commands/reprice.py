@@ -26,25 +26,26 @@ def command(
     from spantally_collector.query.source import parse_filters
     from spantally_collector.reports.formats import money, print_notes, table
     from spantally_collector.store.database import Database
-    from spantally_collector.store.queries import LocalSource
+    from spantally_collector.store.ledger import Ledger
+    from spantally_collector.store.queries import LedgerSource
 
     settings = load_config(config)
     period, filters = periods.period_of(month, since, until, zone_named(tz)), parse_filters(where or [], settings)
-    pricer = settings.rules(Problems()).pricer
+    rules = settings.rules(Problems())
     with Database(settings.data_dir, "write", settings.ledger.fsync) as database:
-        filters, notes = match_filters(LocalSource(database), filters, period, pricer)
+        filters, notes = match_filters(LedgerSource(Ledger(database)), filters, period, rules.pricer)
         print_notes(notes)
-        moves = reprice(database, pricer, filters, period, apply)
+        moves = reprice(Ledger(database), rules, filters, period, apply)
         if not moves:
             print("Today's prices change nothing.")
             return
         rows = [
-            [model, calls, money(from_nanos(old)), was, money(from_nanos(new)), now]
-            for (model, was, now), (calls, old, new) in sorted(moves.items())
+            [model, move.calls, money(from_nanos(move.old_cost)), was, money(from_nanos(move.new_cost)), now]
+            for (model, was, now), move in sorted(moves.items(), key=lambda item: item[0])
         ]
         print(table(["model", "calls", "old cost", "in", "new cost", "in"], rows), end="\n\n")
         if not apply and sys.stdin.isatty() and confirm("Apply this to the ledger?"):
-            apply = bool(reprice(database, pricer, filters, period, apply=True))
+            apply = bool(reprice(Ledger(database), rules, filters, period, apply=True))
     print(
         "Applied to the ledger. The counters keep what they had."
         if apply

@@ -9,10 +9,9 @@ from spantally.dialects.source import parse_source
 from spantally.dialects.table import Table
 from spantally.extract.settings import ReadSettings
 from spantally.model.lookups import Lookup, all_dimensions
-from spantally.model.run import Waits
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
-from spantally.settings import Rules
+from spantally.settings import Rules, Waits
 from spantally_collector.config.access import Auth, Limits, Listen, Tls
 from spantally_collector.config.budgets import Budgets
 from spantally_collector.config.counting import Inheritance, Metrics, Runs

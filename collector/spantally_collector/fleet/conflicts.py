@@ -1,9 +1,10 @@
 """Joins an instance's account of a run with the fleet's. A retry or a change of routing can split a run over instances."""
 
-from spantally.accounting.engine import Books
 from spantally.accounting.run_store import MemoryShelf
-from spantally.model.record import View
 from spantally.model.run import Run
+
+from spantally.accounting.engine import Books
+from spantally.model.record import View
 from spantally.problems import Problems
 from spantally.settings import Rules
 from spantally_collector.fleet.rows import Shared

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Final
 
-from spantally.model.call import UNKNOWN, Call
 from spantally.model.run import Run
+
+from spantally.model.call import UNKNOWN, Call
 from spantally.model.totals import SUMS
 from spantally_collector.fleet import rows
 from spantally_collector.fleet.connection import Connection

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Final
 
 from msgspec import Struct, msgpack
+from spantally.model.run import Link, Run
 
 from spantally.model.call import Call
-from spantally.model.run import Link, Run
 from spantally.model.totals import sums_of
 from spantally_collector.fleet.connection import Connection
 from spantally_collector.query.source import dimension_of

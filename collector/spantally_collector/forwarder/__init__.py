@@ -3,11 +3,10 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from spantally.accounting.counters import LiveCounters
+from spantally.accounting.counters import Counters
 from spantally.problems import Problems
 from spantally_collector.config.forward import Destination, Forward, Push
 from spantally_collector.config.live import LiveConfig
-from spantally_collector.forwarder.delay_queue import DelayQueue
 from spantally_collector.forwarder.http_client import Send, over_http
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.forwarder.push_metrics import Pusher
@@ -29,7 +28,7 @@ def connect(destination: Destination) -> AbstractAsyncContextManager[Send]:
 
 @asynccontextmanager
 async def forwarding(
-    config: LiveConfig, forward: Forward, queue: DelayQueue, outbox: Outbox, problems: Problems, tasks: Tasks
+    config: LiveConfig, forward: Forward, queue: "DelayQueue", outbox: Outbox, problems: Problems, tasks: Tasks
 ) -> AsyncIterator[None]:
     async with connect(forward) as send, delivering(Sender(send, outbox, problems), outbox, config, tasks):
         async with tasks.every(RELEASE_SECONDS, queue.release), tasks.every(FORGET_SECONDS, queue.forget):
@@ -39,7 +38,7 @@ async def forwarding(
 
 @asynccontextmanager
 async def pushing(
-    push: Push, counters: Callable[[], LiveCounters], database: Database, problems: Problems, tasks: Tasks
+    push: Push, counters: Callable[[], Counters], database: Database, problems: Problems, tasks: Tasks
 ) -> AsyncIterator[None]:
     async with connect(push) as send:
         pusher = Pusher(send, counters, database, problems)

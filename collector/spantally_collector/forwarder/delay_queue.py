@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Final, Protocol
 
 from google.protobuf.message import DecodeError
+from spantally.model.run import Change
 
 from spantally.accounting.inbox import Inbox
 from spantally.annotations.corrector import Corrector
 from spantally.annotations.summaries import provisional_id, provisional_request
 from spantally.extract import Reader
-from spantally.model.run import Change
 from spantally.otlp import decode_protobuf
 from spantally.otlp.envelopes import count_records
 from spantally.problems import Cause, Problems

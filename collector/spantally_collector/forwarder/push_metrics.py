@@ -9,12 +9,12 @@ from typing import Final
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_CUMULATIVE, MetricsData
 
-from spantally.accounting.counters import LiveCounters, Series
+from spantally.accounting.counters import Counters, Series
 from spantally.problems import Cause, Problems
 from spantally_collector.compression import pack
 from spantally_collector.forwarder.http_client import Refused, Send, TryAgain
 from spantally_collector.store.database import Database
-from spantally_collector.web.prometheus import COUNTERS, counter_values, shown_amounts
+from spantally_collector.web.prometheus import COUNTERS, counter_values
 
 SERIES_PER_REQUEST: Final = 500
 
@@ -30,7 +30,7 @@ def _pairs(labels: dict[str, str]) -> list[KeyValue]:
 
 
 class Pusher:
-    def __init__(self, send: Send, counters: Callable[[], LiveCounters], database: Database, problems: Problems) -> None:
+    def __init__(self, send: Send, counters: Callable[[], Counters], database: Database, problems: Problems) -> None:
         self._send, self._counters, self._problems = send, counters, problems
         # Kept with the counters, so that a restart is no reset and two instances are two streams.
         if database.get("push") is None:
@@ -52,7 +52,7 @@ class Pusher:
         resource.resource.attributes.extend(_pairs({"service.name": "spantally", "service.instance.id": self._instance}))
         scope = resource.scope_metrics.add()
         scope.scope.name = "spantally"
-        rows = [(_pairs(one.labels), counter_values(shown_amounts(one))) for one in series]
+        rows = [(_pairs(one.labels), counter_values(one.shown())) for one in series]
         for place, (name, meaning) in enumerate(COUNTERS.items()):
             # Prometheus adds `_total` to the name of a monotonic sum.
             points = scope.metrics.add(name=name.removesuffix("_total"), description=meaning).sum

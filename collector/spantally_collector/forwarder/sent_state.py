@@ -5,10 +5,10 @@ from typing import Final
 
 from msgspec import msgpack
 from msgspec.structs import replace
+from spantally.model.run import Run
 
 from spantally.annotations.corrector import Notes, Sent
 from spantally.model.call import Call
-from spantally.model.run import Run
 from spantally_collector.store.blobs import encode
 from spantally_collector.store.ledger import Ledger
 

@@ -3,33 +3,34 @@
 import time
 from typing import Final
 
-from msgspec.structs import replace
-
-from spantally.accounting.engine import Books
-from spantally.accounting.inbox import Inbox
+from spantally.accounting.engine import Engine, Work
 from spantally.extract.requests import RequestReader
-from spantally.model.record import Labels
+from spantally.model.keys import hash_of
+from spantally.model.part import IMPORT
+from spantally.model.record import IMPORTED, Labels, Origin, Record
 from spantally.otlp.signals import kind_of
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
+from spantally_collector.store import retention
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.problem_log import store_problems
 from spantally_collector.store.tombstones import Erasures
 
-# A run is visited once this many records have come after its first, by when most runs are whole.
+# A run is resolved once this many records have come after its first, by when most runs are whole.
 WINDOW: Final = 30_000
-RECORDS_PER_VISIT: Final = 4000
+STEP_RECORDS: Final = 4000
 
 
 class Backfill:
     def __init__(self, config: Config, database: Database, labels: Labels) -> None:
         """`labels` are for the calls whose telemetry lacks them."""
         self._config, self._database, self._labels = config, database, labels
-        self._problems, self._inbox, self._erasures = Problems(), Inbox(), Erasures(database)
+        self._problems, self._erasures = Problems(), Erasures(database)
         self._reader = RequestReader(config.reading, self._problems)
         self._ledger = Ledger(database)
-        self._books = Books(config.rules(self._problems), self._problems, self._ledger)
+        self._engine = Engine(config.rules(self._problems), self._problems, self._ledger)
+        self._engine.reason = IMPORT
         self.records = self.rejected = self.new_calls = 0
         self.why_rejected = ""
 
@@ -37,30 +38,49 @@ class Backfill:
         """Raises MalformedRequest."""
         signal, is_json = kind_of(body)
         batch = self._reader.read(signal, body, is_json, time.time())
-        if self._labels:
-            for record in batch.records:
-                record.origin = replace(record.origin, labels=self._labels | record.origin.labels)
         self.records += len(batch.records)
         self.rejected += batch.rejected
         self.why_rejected = self.why_rejected or batch.message
-        self._inbox.add(self._erasures.scrub(batch.records))
-        while self._inbox.size > WINDOW:
-            self._visit()
+        for record in batch.records:
+            record.flags |= IMPORTED
+        if self._labels:
+            self._label(batch.records)
+        self._engine.add(self._erasures.scrub(batch.records))
+        while self._engine.inbox.size > WINDOW:
+            self._step()
+
+    def _label(self, records: list[Record]) -> None:
+        """Other labels are other settings, under which a record that is stored already stays as it is."""
+        labelled: dict[Origin, Origin] = {}
+        for record in records:
+            if (origin := record.origin) not in labelled:
+                reading = origin.reading ^ hash_of(ascii(sorted(self._labels.items())))
+                labelled[origin] = Origin(origin.process, self._labels | origin.labels, origin.host, reading)
+            record.origin = labelled[origin]
 
     def has_run(self, key: bytes) -> bool:
-        return bool(self._ledger.parts(key, with_records=False))
+        workspace = self._engine.workspace()
+        return not workspace.run(key).is_new()
 
     def finish(self) -> None:
-        while self._inbox.size:
-            self._visit()
-
-    def _visit(self) -> None:
-        batch, now, runs = self._inbox.peek(self._inbox.runs, RECORDS_PER_VISIT), time.time(), self._config.runs
+        while self._engine.inbox.size or self._ledger.revisits(0, 1):
+            self._step()
         with self._database.transaction():
-            # Final, or the service would find waiting calls and settle them into its counters.
-            for change in self._books.visit(batch, now, final=True):
-                self.new_calls += len(change.run.calls) - len(change.before)
-            self._ledger.forget(now - runs.remember, runs.remember_bytes)
+            retention.note_import(self._ledger, None)
+            store_problems(self._database, self._problems, time.time())
+
+    def _step(self) -> None:
+        engine, ledger, now, runs = self._engine, self._ledger, time.time(), self._config.runs
+        with self._database.transaction():
+            if self._erasures.refresh():
+                for records in engine.inbox.runs.values():
+                    self._erasures.scrub(records)
+            work = Work(engine.inbox.batch(iter(engine.inbox.runs), STEP_RECORDS), revisits=ledger.revisits(0, 4))
+            outcome = engine.resolve(work, now)
+            engine.save(outcome, now)
+            retention.note_import(ledger, now)
+            retention.forget(ledger, now - runs.remember, runs.remember_bytes)
             store_problems(self._database, self._problems, now)
+        engine.confirm(outcome)
         self._problems.drain()
-        self._inbox.remove(batch)
+        self.new_calls += sum(call.sign for part in outcome.changes.new_parts for call in part.entries if call.is_spend())

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Final
 
 from msgspec.structs import replace
+from spantally.model.run import Change, Run
 
 from spantally.accounting.settlement import excess
-from spantally.model.run import Change, Run
 from spantally_collector.compression import pack, unpack
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import Period

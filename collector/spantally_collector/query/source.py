@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Final, NamedTuple, Protocol
 
 from spantally.model.call import Call
-from spantally.model.run import Run
+from spantally.model.sums import Sums
 from spantally_collector.config.model import Config
 from spantally_collector.config.section import suggest
 from spantally_collector.errors import UserError
@@ -34,7 +34,7 @@ class Slice(NamedTuple):
     estimated: bool
     failed: bool
     sampled: bool
-    sums: Sequence[int]
+    sums: Sums
 
 
 class Source(Protocol):
@@ -46,15 +46,6 @@ class Source(Protocol):
         """A time from `since` on, with no call between the two."""
 
     def calls(self, where: Sequence[Filter], period: Period) -> Iterator[Call]: ...
-
-    def runs_named(self, name: str) -> list[bytes]:
-        """The keys of the runs that have this declared run id, or that start with these hex digits."""
-
-    def parts(self, key: bytes, with_records: bool = True) -> list[Run]: ...
-
-    def costliest(self, where: Sequence[Filter], period: Period, most: int) -> list[bytes]: ...
-
-    def running(self, most: int) -> list[bytes]: ...
 
 
 def dimension_of(call: Call, name: str) -> str:

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from spantally_collector.config.model import Config
 from spantally_collector.query.source import Source
 from spantally_collector.store.database import Database
-from spantally_collector.store.queries import LocalSource, oldest_arrival
+from spantally_collector.store.journal import oldest_arrival
+from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.queries import LedgerSource
 
 
 @contextmanager
@@ -25,4 +27,4 @@ def open_source(config: Config, local: bool = False, warns: bool = True) -> Iter
             oldest = oldest_arrival(database)
             if warns and oldest and oldest < time.time() - 3 * config.runs.grace - 1:
                 print("Some stored records are not in the ledger yet. If the service is not running, start it.", file=sys.stderr)
-            yield LocalSource(database)
+            yield LedgerSource(Ledger(database))

@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
+from spantally.matching.resolve import Resolution
+from spantally.model.run import Run
+
 from spantally.accounting.engine import host
 from spantally.attribution import layers
 from spantally.matching.merge import Draft, view_of
-from spantally.matching.resolve import Resolution
 from spantally.model.call import Call
 from spantally.model.record import AGENT, EVENT, FAILED, TOOL, Record
 from spantally.model.route import UNPRICED
-from spantally.model.run import Run
 from spantally.model.totals import Totals
 from spantally.model.usage import BUCKETS, Usage
 from spantally.prices import Pricer, from_nanos

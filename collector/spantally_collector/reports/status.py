@@ -6,7 +6,6 @@ from typing import Any, Final
 
 import yaml
 
-from spantally.accounting.counters import total
 from spantally.accounting.series_labels import OTHER, SeriesLabels
 from spantally.dialects.table import built_in_table
 from spantally.extract.reader import UNKNOWN_DIALECT
@@ -18,10 +17,10 @@ from spantally.problems import Problems
 from spantally_collector.config.model import Config
 from spantally_collector.query.periods import Period, nanos, timestamp
 from spantally_collector.store.database import Database
-from spantally_collector.store.ledger import HOUR, Ledger
+from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.problem_log import Problem, read_problems
-from spantally_collector.store.queries import LocalSource
-from spantally_collector.store.rows import PER_RUN
+from spantally_collector.store.queries import LedgerSource
+from spantally_collector.store.retention import HOUR, PER_RUN
 
 MOST_SHOWN: Final = 10
 LABEL_DAYS: Final = 30
@@ -40,9 +39,9 @@ def as_yaml(document: object) -> str:
 
 
 def read_status(config: Config, database: Database) -> Section:
-    source = LocalSource(database)
+    source = LedgerSource(Ledger(database))
     return {
-        "pending_calls": total(Ledger(database).gauge("pending").values())[0],
+        "pending_calls": sum(sums.calls for sums in source.ledger.gauge("pending").values()),
         "emitters": _emitters(source, database.get("status:seen") or {}),
         "labels": _labels(source, config),
         "problems": _problems(read_problems(database)),
@@ -52,22 +51,22 @@ def read_status(config: Config, database: Database) -> Section:
     }
 
 
-def _emitters(source: LocalSource, seen: dict[str, int]) -> list[Section]:
+def _emitters(source: LedgerSource, seen: dict[str, int]) -> list[Section]:
     counts = defaultdict(Counter[str], {name: Counter(records=records) for name, records in seen.items()})
     for part in source.slices(["emitter"], [], Period()):
         names = part.values[0].split(" + ")
         for name in names:
-            calls = part.sums[0]
+            calls = part.sums.calls
             counts[name].update(
-                calls=calls, with_twins=calls * (len(names) > 1), without_usage=part.sums[9],
-                unpriced=calls * (part.provenance == "unpriced"), input_tokens=part.sums[1], output_tokens=part.sums[4],
+                calls=calls, with_twins=calls * (len(names) > 1), without_usage=part.sums.calls_without_usage,
+                unpriced=calls * (part.provenance == "unpriced"), input_tokens=part.sums.input_tokens, output_tokens=part.sums.output_tokens,
             )  # fmt: skip
     columns = ("records", "calls", "with_twins", "without_usage", "unpriced", "input_tokens", "output_tokens")
     ranked = sorted(counts.items(), key=lambda item: (-item[1]["calls"], -item[1]["records"], item[0]))
     return [{"emitter": name, **{column: found[column] for column in columns}} for name, found in ranked]
 
 
-def _labels(source: LocalSource, config: Config) -> list[Section]:
+def _labels(source: LedgerSource, config: Config) -> list[Section]:
     """For each label, the recent calls that the counters cannot tell apart."""
     rule = SeriesLabels(config.metrics.allow, Pricer(config.prices, Problems()))
     names = [name for name in rule.dimensions if name not in PER_RUN]
@@ -75,7 +74,7 @@ def _labels(source: LocalSource, config: Config) -> list[Section]:
     counts: dict[str, Counter[str]] = {name: Counter() for name in (*names, "model")}
     for part in source.slices([*names, "canonical_model"], [], Period(since if source.first_call(since) else 0)):
         for found, value in zip(counts.values(), part.values, strict=True):
-            found[value] += part.sums[0]
+            found[value] += part.sums.calls
     sections = []
     for name, found in counts.items():
         shown = rule.model if name == "model" else lambda value, name=name: rule.shown(name, value)
@@ -153,7 +152,7 @@ def _problems(problems: list[Problem]) -> list[Section]:
     ]
 
 
-def _senders(source: LocalSource, tally: Section | None) -> list[Section]:
+def _senders(source: LedgerSource, tally: Section | None) -> list[Section]:
     """Those whose own metrics show more tokens than their spans do."""
     if not tally or not tally["sources"]:
         return []
@@ -162,7 +161,7 @@ def _senders(source: LocalSource, tally: Section | None) -> list[Section]:
         reported[service] = max(tokens, reported.get(service, 0))
     counted: Counter[str] = Counter()
     for part in source.slices(["service"], [], Period(round(tally["since"] * 1e9) // HOUR * HOUR - HOUR)):
-        counted[part.values[0]] += part.sums[4]
+        counted[part.values[0]] += part.sums.output_tokens
     sampling = (
         "It seems to sample its traces. Set OTEL_TRACES_SAMPLER=always_on, and sample behind spantally (forward.keep_share)."
     )

@@ -104,10 +104,11 @@ def build_report(source: Source, query: Query, prices: PriceSettings) -> Report:
             key, sums = (values, query.currency or part.currency), part.sums
             if key[1] != part.currency:
                 try:
-                    cost, rate = prices.convert(sums[6], part.currency, key[1], moment(period.since).date())
+                    cost, rate = prices.convert(sums.cost, part.currency, key[1], moment(period.since).date())
                 except NoExchangeRate as error:
                     raise UserError(f"There is {error}") from None
-                sums = [*sums[:6], cost, *sums[7:]]
+                sums = sums.copy()
+                sums.cost = cost
                 report.rates.setdefault(key, set()).update([rate] if rate else [])
             if key not in report.groups:
                 report.groups[key] = Totals(key[1])

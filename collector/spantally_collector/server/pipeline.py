@@ -1,127 +1,117 @@
-"""The only writer: it journals what is received, and visits runs when they are due."""
+"""The service's writer: it journals what is received, and has the accounting resolve it when it is due."""
 
 import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import chain
 from operator import length_hint
 from typing import Final
 
-import msgspec
-
-from spantally.accounting.counters import LiveCounters, Series
-from spantally.accounting.engine import Books
-from spantally.accounting.inbox import LARGE_RUN, MOST_RECORDS, Inbox
+from spantally.accounting.counters import Counters
+from spantally.accounting.engine import Engine, Work
+from spantally.accounting.inbox import MAX_INBOX_RECORDS, stamp
+from spantally.accounting.revisions import Revisions
 from spantally.accounting.series_labels import SeriesLabels
-from spantally.matching.index import GENERATION_SECONDS
-from spantally.matching.lookout import Lookout
 from spantally.model.record import Record
 from spantally.problems import Cause, Problems
 from spantally_collector.config.live import Swap
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
+from spantally_collector.store import retention
 from spantally_collector.store.database import Database, Write
 from spantally_collector.store.disk import Disk
 from spantally_collector.store.group_commit import GroupCommit
+from spantally_collector.store.journal import Journal
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.retention import expire, horizon_of
-from spantally_collector.store.rows import to_json
+from spantally_collector.store.series import delete_series, load_series, save_series
 from spantally_collector.store.tombstones import NOTICE_SECONDS, Erasures
+from spantally_collector.tasks import Clock
 
 log = logging.getLogger(__name__)
 
-# Requests wait for a visit, but each visit has a cost of its own. So its size depends on who may be waiting.
-RECORDS_PER_VISIT: Final = 3000
-RECORDS_WHILE_RECEIVING: Final = 800
-RECORDS_WHILE_HURRIED: Final = 200  # someone is asking for budgets
-RECORDS_WHILE_BEHIND: Final = 6000
-RECEIVING_SECONDS: Final = 0.2
-# A request needs several turns of the loop, and should get them all between two visits.
+# A request needs several turns of the loop, and should get them all between two steps.
 PAUSE_SECONDS: Final = 0.001
-DUE_PER_TICK: Final = 20_000
+STEP_RECORDS: Final = 2000
+STEPS_PER_TICK: Final = 20
+REVISITS_PER_STEP: Final = 2
 QUIET_RECORDS: Final = 10_000
-RECALL_BYTES: Final = 4 << 20
+RETRY_SECONDS: Final = 3600
 
 RUN_FAILED: Final = Cause(
     "run_failed",
-    "A fault in spantally stopped a run from being resolved, so its newest records were not counted.",
-    "Please report it, with the traceback in the service's log.",
+    "A fault in spantally stopped a run from being resolved. Its records are kept, and are tried again at each start.",
+    "Please report it, with the traceback in the service's log, and upgrade when it is fixed.",
 )
 
 
 class Pipeline:
-    def __init__(self, config: Config, database: Database, disk: Disk, problems: Problems, clock: Callable[[], float]) -> None:
-        self._database, self._problems, self._clock = database, problems, clock
-        self.ledger = Ledger(database)
-        self.inbox = Inbox()
-        self.erasures = Erasures(database)
-        self.disk = disk
-        self._commits = GroupCommit(self._commit, disk, problems)
+    def __init__(self, config: Config, database: Database, disk: Disk, problems: Problems, clock: Clock) -> None:
+        self.database, self._problems, self._clock = database, problems, clock
         self._config = config
-        self._hurried_until = self._erasures_followed = 0.0
-        self.books = Books(config.rules(problems), problems, self.ledger, started=clock())
-        self._lookout = Lookout(self.books.sightings)
-        self.books.rules.pricer.load()
+        self.disk = disk
+        self.ledger = Ledger(database)
+        self.erasures = Erasures(database)
+        self._journal = Journal(database, self.ledger.dictionary)
+        self._commits = GroupCommit(self._commit, disk, problems)
+        self._erasures_checked = 0.0
+        self._last_failed_revisit = 0
+        self._has_resolved = False
+        self.engine = Engine(config.rules(problems), problems, self.ledger, started=clock())
+        self.engine.rules.pricer.load()
+        self.inbox = self.engine.inbox
         self._load_counters()
         self._shorten_waits()
-        with self._tolerating("the latest runs"):
-            for run in self.ledger.recent(clock() - 2 * GENERATION_SECONDS, RECALL_BYTES):
-                self.books.recall(run)
-        # A replay is an ordinary duplicate delivery.
-        for (records,) in database.execute("SELECT records FROM journal ORDER BY id"):
-            with self._tolerating("a journal row"):
-                self._await_visit(self.erasures.scrub(self.ledger.blobs.unpack(records)))
+        self._replay_journal()
 
-    @contextmanager
-    def _tolerating(self, what: str) -> Iterator[None]:
-        """No record may stop a restart."""
-        try:
-            yield
-        except sqlite3.Error:
-            raise
-        except Exception:
-            log.exception("At the start, %s could not be read.", what)
-            self._problems.note(RUN_FAILED, detail=what)
+    def _replay_journal(self) -> None:
+        """A replay is an ordinary duplicate delivery. No record may stop a restart."""
+        with self.database.transaction():
+            self._journal.take_back(self._clock())
+        for number, arrived, encoded, labels in self._journal.rows():
+            try:
+                records = self._journal.decode(encoded, labels)
+            except sqlite3.Error:
+                raise
+            except Exception:
+                log.exception("A row of the journal could not be read.")
+                self._problems.note(RUN_FAILED, detail="a row of the journal")
+                self._journal.set_row_aside(number)
+            else:
+                stamp(records, arrived)
+                self.engine.add(self.erasures.scrub(records))
 
     def _load_counters(self) -> None:
-        stored = [msgspec.json.decode(state, type=Series) for (state,) in self._database.execute("SELECT state FROM series")]
-        self.counters = self.books.counters = LiveCounters(
-            self.series_labels(), self._config.metrics.zero_for, self._clock(), stored
-        )
+        counters = Counters(self.series_labels(), self._config.metrics.zero_for, self._clock(), load_series(self.database))
+        self.counters = self.engine.counters = counters
 
     def series_labels(self) -> SeriesLabels:
-        return SeriesLabels(self._config.metrics.allow, self.books.rules.pricer)
+        return SeriesLabels(self._config.metrics.allow, self.engine.rules.pricer)
 
     def prepare_config(self, config: Config) -> Swap:
         rules = config.rules(self._problems)
         rules.pricer.load()
-        labels = SeriesLabels(config.metrics.allow, rules.pricer)
+        labels, revisions = SeriesLabels(config.metrics.allow, rules.pricer), Revisions(rules, self.ledger)
 
         def swap() -> None:
             self._config = config
-            self.books.follow(rules)
+            self.engine.reconfigure(rules, revisions)
             self.counters.configure(labels, config.metrics.zero_for, self._clock())
 
         return swap
 
     def _shorten_waits(self) -> None:
-        """A run must not sit out a wait that an earlier config set."""
+        """A call must not sit out a wait that an earlier config set."""
         runs = self._config.runs
-        waits = [runs.grace, runs.remote_wait, runs.max_wait]
-        if waits != self._database.get("waits"):
-            with self._database.transaction():
-                self._database.execute("UPDATE runs SET due = ?1 WHERE due > ?1", (self._clock() + runs.grace,))
-                self._database.put("waits", waits)
-
-    def hurry(self, seconds: float) -> None:
-        """Someone is waiting for answers, so visits are kept short for a while."""
-        self._hurried_until = self._clock() + seconds
+        waits = [runs.grace, runs.remote_wait, runs.max_wait, sorted(self._config.metrics.allow)]
+        if waits != self.database.get("waits"):
+            with self.database.transaction():
+                self.ledger.shorten_waits(self._clock() + runs.grace)
+                self.database.put("waits", waits)
 
     def check_room(self) -> None:
-        if self.inbox.size > 2 * MOST_RECORDS:
+        if self.inbox.size > 3 * MAX_INBOX_RECORDS:
             raise Overloaded("Records are arriving faster than they can be resolved.")
 
     def accept(self, records: list[Record], also: Write | None = None) -> asyncio.Future[None]:
@@ -130,141 +120,140 @@ class Pipeline:
 
     def _commit(self, requests: list[tuple[list[Record], Write | None]]) -> None:
         records = requests[0][0] if len(requests) == 1 else list(chain.from_iterable(some for some, _ in requests))
-        if self._clock() > self._erasures_followed + NOTICE_SECONDS:
-            self._follow_erasures()
-        self.erasures.scrub(records)
+        now = self._clock()
+        if now > self._erasures_checked + NOTICE_SECONDS:
+            self._apply_new_erasures()
+        stamp(self.erasures.scrub(records), now)
         if others := [also for _, also in requests if also is not None]:
-            with self._database.transaction():
-                self._journal(records)
+            with self.database.transaction():
+                self._journal.append(records)
                 for also in others:
                     also()
         else:
-            self._journal(records)
-        self._await_visit(records)
+            self._journal.append(records)
+        self.engine.add(records)
 
-    def _journal(self, records: list[Record]) -> None:
-        if records:
-            self._database.execute(
-                "INSERT INTO journal VALUES (NULL, ?, ?)", (records[-1].arrived, self.ledger.blobs.pack(records))
-            )
-
-    def _await_visit(self, records: list[Record]) -> None:
-        self.inbox.add(records)
-        self._lookout.see(records, self._clock())
-
-    def _let_go(self, keys: Collection[bytes]) -> None:
-        self.inbox.remove(keys)
-        self._lookout.untie(keys, self.inbox.runs)
+    def _apply_new_erasures(self) -> None:
+        self._erasures_checked = self._clock()
+        if self.erasures.refresh():
+            for records in self.inbox.runs.values():
+                self.erasures.scrub(records)
 
     async def tick(self) -> None:
-        now = self._clock()
-        self._follow_erasures()
+        self._apply_new_erasures()
         self._shorten_waits()
-        inbox, grace = self.inbox, self._config.runs.grace
-        # A run with newer records is visited when those are due.
-        due = [*inbox.due(now, grace), *(key for key in self.ledger.due(now, DUE_PER_TICK) if key not in inbox.runs)]
-        await self._visit_all(due)
-        self._checkpoint()
+        while await self._resolve_due():
+            self._drop_resolved()
+        self._drop_resolved()
 
-    def _checkpoint(self) -> None:
-        """Drops the journal's rows up to the first that the inbox still needs."""
-        if self.counters.has_news or self.inbox.has_shrunk:
-            with self._database.transaction():
-                self._store_counters(self._clock())
-                needed = "SELECT id FROM journal WHERE arrived >= ? ORDER BY id LIMIT 1"
-                self._database.execute(f"DELETE FROM journal WHERE id < coalesce(({needed}), 1 << 62)", (self.inbox.oldest(),))
-            self.inbox.has_shrunk = False
-
-    async def catch_up(self, keys: Iterable[bytes]) -> None:
-        """Brings these runs up to all that is acknowledged."""
-        if behind := [key for key in keys if key in self.inbox.runs]:
+    async def _resolve_due(self) -> bool:
+        """Takes some steps, in turn for the inbox and for stored calls. True if there may be more to do."""
+        due = iter(self.inbox.due(self._clock(), self._config.runs.grace))
+        for _ in range(STEPS_PER_TICK):
             await self.disk.writable.wait()
-            await self._visit_all([key for key in behind if key in self.inbox.runs])
+            work = self._stored_work(self._clock())
+            work.runs = self.inbox.batch(due, STEP_RECORDS)
+            if not (work.runs or work.due or work.revisits):
+                return bool(self.inbox.due(self._clock(), self._config.runs.grace))
+            self._step(work)
+            await self._pause()
+        return True
+
+    def _stored_work(self, now: float, is_final: bool = False) -> Work:
+        """A call does not settle while it may be about to get new labels."""
+        work = Work(revisits=self.ledger.revisits(self._last_failed_revisit, REVISITS_PER_STEP), is_final=is_final)
+        if not work.revisits:
+            work.due = self.ledger.due(now, STEP_RECORDS // 2)
+        return work
+
+    async def _pause(self) -> None:
+        """When the inbox is full, senders are slowed rather than refused."""
+        await self.disk.pause(PAUSE_SECONDS if self.inbox.size < MAX_INBOX_RECORDS else 0)
+
+    def _drop_resolved(self) -> None:
+        if self.counters.has_news or self._has_resolved:
+            with self.database.transaction():
+                save_series(self.database, self.counters.apply(self._clock()))
+                self._journal.truncate(self.inbox.oldest())
+            self._has_resolved = False
+
+    async def catch_up(self, run_keys: Iterable[bytes], is_final: bool = False) -> None:
+        """Brings these runs up to all that is acknowledged by now."""
+        now, runs = self._clock(), self.inbox.runs
+        behind = [key for key in run_keys if key in runs]
+        while behind:
+            await self.disk.writable.wait()
+            waiting = iter(behind)
+            while batch := self.inbox.batch(waiting, STEP_RECORDS):
+                self._step(Work(batch, is_final=is_final))
+                if length_hint(waiting):
+                    await self._pause()
+            runs = self.inbox.runs
+            if behind := [key for key in behind if key in runs and runs[key][0].arrived <= now]:
+                await self._pause()
 
     async def catch_up_if_quiet(self) -> None:
-        """Under load it is cheaper to wait, since a run that is visited early is visited twice."""
+        """Under load it is cheaper to wait, since a run that is resolved early is looked at twice."""
         if self.inbox.size <= QUIET_RECORDS:
-            await self.catch_up(key for key in self.inbox.runs if self.inbox.is_behind(key, 0))
+            await self.catch_up(self.inbox.runs)
 
     async def finish(self) -> None:
         """With no disk to come back to, every call settles now."""
-        final = self._config.ledger.ephemeral
-        await self._visit_all(list(self.inbox.runs), final)
-        while final and (due := self.ledger.due(float("inf"), DUE_PER_TICK)):
-            await self._visit_all(due, final)
-        self._checkpoint()
+        is_final = self._config.ledger.ephemeral
+        await self.catch_up(self.inbox.runs, is_final)
+        while (
+            work := self._stored_work(self._clock() + RETRY_SECONDS * 10**6 if is_final else 0, is_final)
+        ).due or work.revisits:
+            if not self._step(work):
+                break
+            await self.disk.pause()
+        self._drop_resolved()
 
-    def visit_now(self, keys: Iterable[bytes]) -> None:
-        waiting = iter(keys)
-        while batch := self.inbox.peek(waiting, self._visit_size(), self._lookout.ties):
-            self._visit(batch)
-
-    async def _visit_all(self, keys: list[bytes], final: bool = False) -> None:
-        waiting = iter(keys)
-        while batch := self.inbox.peek(waiting, self._visit_size(), self._lookout.ties):
-            self._visit(batch, final)
-            if length_hint(waiting):
-                await self.disk.pause(PAUSE_SECONDS if self.inbox.size < MOST_RECORDS else 0)
-
-    def _visit_size(self) -> int:
-        now = self._clock()
-        if self.inbox.size >= MOST_RECORDS:  # senders are slowed, rather than refused
-            return RECORDS_WHILE_BEHIND
-        if now < self._hurried_until:
-            return RECORDS_WHILE_HURRIED
-        return RECORDS_WHILE_RECEIVING if now < self.inbox.latest + RECEIVING_SECONDS else RECORDS_PER_VISIT
-
-    def _visit(self, batch: dict[bytes, list[Record]], final: bool = False) -> None:
+    def _step(self, work: Work) -> bool:
+        """False if some of the work had to be set aside."""
         now = self._clock()
         try:
-            with self._database.transaction():
-                self._follow_erasures()
-                changes = self.books.visit(batch, now, final, self.inbox.oldest(but=batch))
-                self._store_counters(now)
+            with self.database.transaction():
+                self._apply_new_erasures()
+                outcome = self.engine.resolve(work, now)
+                self.engine.save(outcome, now)
+                save_series(self.database, self.counters.apply(now))
         except sqlite3.Error:
             self._load_counters()
             raise
         except Exception:
             self._load_counters()
-            self._isolate(batch, final)
-            return
-        self._let_go(batch)
-        for change in changes:
-            if len(change.run.records) >= LARGE_RUN:
-                self.inbox.note_size(change.run.key, len(change.run.records))
+            return self._isolate(work)
+        self.engine.confirm(outcome)
+        self._has_resolved |= bool(outcome.taken)
+        return True
 
-    def _follow_erasures(self) -> None:
-        self._erasures_followed = self._clock()
-        if self.erasures.refresh():
-            self.ledger.forget_decoded()
-            for records in self.inbox.runs.values():
-                self.erasures.scrub(records)
-
-    def _isolate(self, batch: dict[bytes, list[Record]], final: bool) -> None:
+    def _isolate(self, work: Work) -> bool:
         """No run may stop the others, now or after a restart."""
-        keys = list(batch)
-        if len(keys) > 1:
-            for half in (keys[: len(keys) // 2], keys[len(keys) // 2 :]):
-                self._visit({key: batch[key] for key in half}, final)
-            return
-        log.exception("Run %s could not be resolved.", keys[0].hex())
-        self._problems.note(RUN_FAILED, detail=keys[0].hex())
-        self._database.execute("UPDATE runs SET due = NULL WHERE key = ?", keys)
-        self._let_go(keys)
+        if halves := work.halves():
+            return all([self._step(half) for half in halves])  # noqa: C419
+        log.exception("A run could not be resolved.")
+        with self.database.transaction():
+            taken = {key: len(self.inbox.runs[key]) for key in work.runs if key in self.inbox.runs}
+            for key in taken:
+                self._journal.set_aside(self.inbox.runs[key])
+            self.ledger.postpone(work.due, self._clock() + RETRY_SECONDS)
+        self.inbox.remove(taken)
+        self._has_resolved = True
+        self._last_failed_revisit = max([self._last_failed_revisit, *(revisit.id for revisit in work.revisits)])
+        self._problems.note(RUN_FAILED, detail=work.runs[0].hex() if work.runs else "stored calls")
+        return False
 
-    def _store_counters(self, now: float) -> None:
-        changed = [(series.id, to_json(series)) for series in self.counters.apply(now)]
-        self._database.insert("INSERT OR REPLACE INTO series VALUES {}", changed)
-
-    async def tidy(self) -> None:
+    async def apply_retention(self) -> None:
         runs, now = self._config.runs, self._clock()
-        with self._database.transaction():
-            gone = self.counters.drop_retired(now - runs.remember)
-            self._database.connection.executemany("DELETE FROM series WHERE id = ?", [(number,) for number in gone])
+        await self.disk.writable.wait()
+        with self.database.transaction():
+            delete_series(self.database, self.counters.drop_retired(now - runs.remember))
         has_more = True
         while has_more:
-            with self._database.transaction():
-                has_more = self.ledger.forget(now - runs.remember, runs.remember_bytes)
-                if retention := self._config.ledger.retention:
-                    has_more |= expire(self.ledger, horizon_of(min(now, time.time()), retention))
+            with self.database.transaction():
+                has_more = retention.forget(self.ledger, now - runs.remember, runs.remember_bytes)
+                if kept_for := self._config.ledger.retention:
+                    horizon = retention.horizon_of(min(now, time.time()), kept_for)
+                    has_more |= retention.expire(self.ledger, horizon, now - 3 * runs.grace)
             await self.disk.pause()

@@ -10,12 +10,9 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from spantally.problems import Problems
-from spantally_collector import budgets, forwarder, receivers
+from spantally_collector import forwarder, receivers
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.model import Config
-from spantally_collector.fleet.budget_snapshot import FleetTotals
-from spantally_collector.fleet.replica import replicating
-from spantally_collector.forwarder.delay_queue import DelayQueue
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.garbage import collect_seldom
 from spantally_collector.net.listeners import Port
@@ -25,7 +22,7 @@ from spantally_collector.server.preflight import check_config, check_reloadable
 from spantally_collector.server.status import StatusLog
 from spantally_collector.store.database import Database, sole_service
 from spantally_collector.store.disk import CHECKPOINT_SECONDS, Disk
-from spantally_collector.store.queries import latest_arrival
+from spantally_collector.store.journal import latest_arrival
 from spantally_collector.tasks import Clock, Tasks
 from spantally_collector.web import app, page
 from spantally_collector.web.prometheus import Metrics
@@ -71,10 +68,9 @@ class Service:
         stack.enter_context(self._disk.running(self.config.current.ledger.fsync))
         stack.push_async_callback(self.tasks.run_guarded, self._status.save)
         await stack.enter_async_context(self.tasks.every(CHECKPOINT_SECONDS, self._disk.checkpoint_if_due))
-        fleet_totals = await self._start_replica(stack)
-        hold = await self._start_forwarding(stack)
+        fleet_totals = hold = None
         await self._start_pushing(stack)
-        await self._start_web(stack, await self._start_budgets(stack, fleet_totals))
+        await self._start_web(stack, [])
         await self._start_pipeline(stack)
         await self._start_receivers(stack, hold)
 
@@ -87,7 +83,7 @@ class Service:
         self.addresses[name] = port.address
         return port
 
-    async def _start_replica(self, stack: AsyncExitStack) -> FleetTotals | None:
+    async def _start_replica(self, stack: AsyncExitStack) -> "FleetTotals | None":
         replica = await stack.enter_async_context(replicating(self.config, self._database, self.problems, self.tasks))
         if replica is None:
             self._status.add("replica", dict)
@@ -114,7 +110,7 @@ class Service:
                 forwarder.pushing(push, lambda: self.pipeline.counters, self._database, self.problems, self.tasks)
             )
 
-    async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: FleetTotals | None) -> list[web.RouteDef]:
+    async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: "FleetTotals | None") -> list[web.RouteDef]:
         running = budgets.running(self.config, self.pipeline, fleet_totals, self.problems, self.tasks, self._registry)
         return await stack.enter_async_context(running)
 
@@ -135,7 +131,7 @@ class Service:
         stack.push_async_callback(self.tasks.run_guarded, self.pipeline.finish)
         await stack.enter_async_context(self.tasks.every(TICK_SECONDS, self.pipeline.tick))
         await stack.enter_async_context(self.tasks.every(STATUS_SECONDS, self._status.save))
-        await stack.enter_async_context(self.tasks.every(RETENTION_SECONDS, self.pipeline.tidy))
+        await stack.enter_async_context(self.tasks.every(RETENTION_SECONDS, self.pipeline.apply_retention))
 
     async def _start_receivers(self, stack: AsyncExitStack, hold: Hold | None) -> None:
         intake = Intake(self.config, self.pipeline, hold, self._database, self.problems, self._clock)

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, Final
 
+from spantally.model.run import Change, Run
+
 from spantally.cache import Memo
 from spantally.model.budget_context import Spent
 from spantally.model.call import Call
 from spantally.model.money import NANOS
 from spantally.model.route import UNPRICED
-from spantally.model.run import Change, Run
 from spantally_collector.config.section import zone_named
 from spantally_collector.query.periods import FOREVER, around
 from spantally_collector.store.database import Database

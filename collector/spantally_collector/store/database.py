@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib import resources
@@ -17,7 +17,7 @@ from spantally_collector.errors import UserError
 from spantally_collector.store import checkpoints
 from spantally_collector.store.flushing import flush_file, flush_names
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 FILE_NAME: Final = "spantally.db"
 APPLICATION_ID: Final = int.from_bytes(b"sptl")
 BUSY_SECONDS: Final[float] = 10
@@ -25,7 +25,7 @@ SERVICE_BUSY_SECONDS: Final = 2
 CACHE_KIB: Final = 4 * 1024
 LOG_BYTES: Final = 16 << 20  # past this size, the write-ahead log is due for a checkpoint
 KEYS_PER_QUERY: Final = 512
-ROWS_PER_STATEMENT: Final = 64
+VALUES_PER_STATEMENT: Final = 900
 DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 # Writes rows, inside a transaction that its caller holds.
@@ -197,13 +197,21 @@ class Database:
             some += [None] * (-len(some) % 32)  # so that few statements need preparing
             yield from self.execute(query.format("?," * (len(some) - 1) + "?"), some)
 
+    def with_numbers(self, statement: str, numbers: Collection[int], values: Sequence[Any] = ()) -> sqlite3.Cursor:
+        return self.execute(statement.format("json_each(?)"), (msgspec.json.encode(numbers).decode(), *values))
+
     def insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-        """Runs one that has `VALUES {}`. executemany gives up the interpreter for each row, and a report's thread may keep it."""
+        """Runs one that has `VALUES {}`."""
+        if rows:
+            self.insert_flat(statement, len(rows[0]), [*chain.from_iterable(rows)])
+
+    def insert_flat(self, statement: str, width: int, values: Sequence[object]) -> None:
+        """executemany would give up the interpreter for each row, and a report's thread may keep it."""
         start = 0
-        while left := len(rows) - start:
-            count = min(ROWS_PER_STATEMENT, 1 << (left.bit_length() - 1))  # so that few statements need preparing
-            self.execute(_with_rows(statement, len(rows[0]), count), [*chain.from_iterable(rows[start : start + count])])
-            start += count
+        while left := (len(values) - start) // width:
+            count = 1 << (min(left, VALUES_PER_STATEMENT // width).bit_length() - 1)  # so that few statements need preparing
+            self.execute(_with_rows(statement, width, count), values[start : start + count * width])
+            start += count * width
 
     def get(self, key: str) -> Any:
         row = self.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()

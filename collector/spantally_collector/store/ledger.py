@@ -1,260 +1,219 @@
-"""The runs on disk, with their calls, records and rollups. Every write goes through `save`, inside the caller's transaction."""
+"""The ledger in a database: the accounting's store, and the log that everything else follows.
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
-from operator import neg, sub
-from typing import Any, Final
+Every method works inside its caller's transaction.
+"""
 
-from msgspec import Struct, msgpack, structs
+from collections.abc import Collection
+from typing import Final
 
-from spantally.accounting.counters import total
-from spantally.accounting.inbox import LARGE_RUN
-from spantally.accounting.settlement import add_to, excess
-from spantally.model.call import NOTHING, Amounts, Call
-from spantally.model.money import NANOS
-from spantally.model.record import Context, Record, View
-from spantally.model.run import Change, Link, Run
-from spantally.model.totals import SUMS, sums_of
-from spantally_collector.store import top_runs
-from spantally_collector.store.blobs import Blobs, encode
-from spantally_collector.store.budget_totals import Spend
-from spantally_collector.store.database import Database
-from spantally_collector.store.rows import Packer, Row, to_json
+from spantally.accounting.store import Changes
+from spantally.model import keys
+from spantally.model.part import Part, Revisit
+from spantally.model.run_summary import RunSummary
+from spantally.model.sums import Sums, add_by_currency
+from spantally_collector.store.dictionary import Dictionary
+from spantally_collector.store.part_codec import COLUMNS, WIDTH, decode_part, encode_parts
+from spantally_collector.store.shared_rows import SharedRows
+from spantally_collector.store.summary_codec import decode_summary, decode_sums, encode_summary, encode_sums
+from spantally_collector.store.tables import Tables
 
-HOUR: Final = 3600 * 10**9
-DECODED_RUNS: Final = 2
-FORGET_AT_ONCE: Final = 2000
-ROLLED_UP: Final = (*(name if name != "cost" else "cost_nanos" for name in SUMS), "cost_units")
-
-RUN_COLUMNS: Final = "runs.id, key, part, ended, closed, due, calls, labels, seen, state"
-WITH_RECORDS: Final = f"SELECT {RUN_COLUMNS}, data FROM runs LEFT JOIN records ON records.id = runs.records AND run = runs.id"
-_ROLL_UP: Final = (
-    "INSERT INTO rollups VALUES {} "
-    f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = {name} + excluded.{name}' for name in ROLLED_UP)}"
+_REWRITTEN: Final = ("due", "first_at", "last_at", "marks", "counting", "labels", "entries", "records")
+_REWRITE: Final = (
+    f"INSERT INTO parts ({COLUMNS}) VALUES {{}} "
+    f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _REWRITTEN)}"
 )
-_PACKED: Final = ("first_at", "last_at", "calls", "labels", "state")
-_CHANGING: Final = ("ended", "closed", "due", "records", "seen", *_PACKED)
-_SAVE_RUN: Final = (
-    f"INSERT INTO runs (id, key, part, {', '.join(_CHANGING)}) VALUES {{}} "
-    f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _CHANGING)}"
-)
-
-
-class State(Struct, array_like=True, omit_defaults=True, gc=False):
-    """What few runs have."""
-
-    pending: dict[str, Amounts] = {}
-    links: list[Link] = []
-    undecided: tuple[bytes, ...] = ()
-    credit: dict[str, Amounts] = {}
-    context: Context | None = None
-    accounted: tuple[bytes, ...] = ()
-
-
-_STATE: Final = msgpack.Decoder(State)
+_HOURS: Final = f"""
+    WITH RECURSIVE used (key) AS (
+        SELECT (SELECT min(key) FROM keys WHERE key >= ?)
+        UNION ALL
+        SELECT (SELECT min(key) FROM keys WHERE key > (used.key | {keys.LOW_MASK})) FROM used WHERE used.key <= ?
+    )
+    SELECT key FROM used WHERE key <= ?
+"""
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
-        self.database = database
-        self.packer = Packer(database)
-        self.blobs = Blobs()
-        self.spend = Spend(database)
-        # The latest large runs, by their row and size. Decoding them is slow, and triples their size in memory.
-        self._decoded: dict[tuple[int, int], list[Record]] = {}
-        database.on_rollback.append(self.forget_decoded)
-        # Each is given what was saved, in the same transaction.
-        self.listeners: list[Callable[[list[Change]], None]] = []
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.dictionary = Dictionary(SharedRows(tables))
+        self._stored_revisions: set[str] = set()
+        tables.on_rollback += [self.dictionary.clear, self._stored_revisions.clear]
 
-    def forget_decoded(self) -> None:
-        self._decoded.clear()
+    def last_part(self) -> int:
+        return int(self.tables.get("last_part") or 0)
 
-    def latest(self, keys: Collection[bytes]) -> dict[bytes, Run]:
-        is_last = "part = (SELECT max(part) FROM runs AS parts WHERE parts.key = runs.key)"
-        runs = list(map(self.run_of, self.database.select_in(f"{WITH_RECORDS} WHERE key IN ({{}}) AND {is_last}", keys)))
-        for run in runs:
-            if run.part:
-                query = "SELECT seen, iif(calls = '[]', 0, last_at) FROM runs WHERE key = ? AND part < ?"
-                earlier = self.database.execute(query, (run.key, run.part)).fetchall()
-                run.earlier, run.earlier_until = b"".join(seen for seen, _ in earlier), max((at for _, at in earlier), default=0)
-        return {run.key: run for run in runs}
+    def parts(self, ids: Collection[int]) -> list[Part]:
+        rows = self.tables.with_numbers(f"SELECT {COLUMNS} FROM parts WHERE id IN (SELECT value FROM {{}}) ORDER BY id", ids)
+        return [decode_part(row, self.dictionary) for row in rows.fetchall()]
 
-    def parts(self, key: bytes, with_records: bool = True) -> list[Run]:
-        query = WITH_RECORDS if with_records else f"SELECT {RUN_COLUMNS}, NULL FROM runs"
-        return [self.run_of(row) for row in self.database.execute(f"{query} WHERE key = ? ORDER BY part", (key,))]
+    def parts_after(self, cursor: int, most_bytes: int, only_with_entries: bool = False) -> tuple[list[Part], int]:
+        """The log from a position on, and the position that this reaches. With `only_with_entries`, records are left out."""
+        end = self.last_part()
+        columns = COLUMNS.replace(", records", ", substr(records, 1, 0)") if only_with_entries else COLUMNS
+        wanted = "AND marks <> ''" if only_with_entries else ""
+        query = f"SELECT {columns} FROM parts WHERE id > ? AND id <= ? {wanted} ORDER BY id LIMIT 64"
+        parts: list[Part] = []
+        while rows := self.tables.execute(query, (cursor, end)).fetchall():
+            for row in rows:
+                parts.append(decode_part(row, self.dictionary))
+                cursor = row[0]
+                most_bytes -= sum(map(len, row[-3:]))
+                if most_bytes <= 0:
+                    return parts, cursor
+        return parts, max(cursor, end)
 
-    def run_of(self, row: tuple[Any, ...]) -> Run:
-        number, key, part, ended, closed, due, calls, labels, seen, state, data = row
-        run = Run(key, part, number, seen=seen, ended=ended, closed=bool(closed), due=due, sealed=data is None)
-        run.calls = self.packer.unpack(key, calls, labels)
-        if data is not None:
-            run.records = self._decoded.pop((number, len(data)), []) or self.blobs.unpack(data)
-        if state is not None:
-            run = structs.replace(run, **structs.asdict(_STATE.decode(state)))
-        return run
+    def parts_between(self, since: int, until: int, cursor: int, end: int, most_entries: int) -> tuple[list[int], int]:
+        """The next parts after `cursor`, up to `end`, that may have calls in these times, and the position that they reach."""
+        end = min(end, cursor + 20 * most_entries)
+        query = """SELECT id, length(marks) FROM parts
+                   WHERE id > ? AND id <= ? AND last_at >= ? AND first_at < ? AND marks LIKE '%1%' ORDER BY id LIMIT ?"""
+        ids: list[int] = []
+        for number, entries in self.tables.execute(query, (cursor, end, since, until, most_entries)).fetchall():
+            ids.append(number)
+            if (most_entries := most_entries - entries) <= 0:
+                return ids, number
+        return ids, end
 
-    def after(self, row: int, since: int, most: int) -> list[Run]:
-        """The next runs that have calls from `since` on, without their records."""
-        query = f"SELECT {RUN_COLUMNS}, NULL FROM runs NOT INDEXED WHERE id > ? AND last_at >= ? ORDER BY id LIMIT ?"
-        return list(map(self.run_of, self.database.execute(query, (row, since, most))))
+    def cursor(self, follower: str) -> int | None:
+        """How far a follower has read the log. Nothing past any cursor is forgotten or expires."""
+        found: int | None = (self.tables.get("cursors") or {}).get(follower)
+        return found
 
-    def due(self, now: float, most: int) -> list[bytes]:
-        return [key for (key,) in self.database.execute("SELECT key FROM runs WHERE due <= ? ORDER BY due LIMIT ?", (now, most))]
+    def move_cursor(self, follower: str, position: int | None) -> None:
+        """None for a follower that is no longer configured."""
+        cursors = {**(self.tables.get("cursors") or {}), follower: position}
+        self.tables.put("cursors", {name: found for name, found in cursors.items() if found is not None})
 
-    def recent(self, since: float, most_bytes: int) -> Iterator[Run]:
-        """The runs with calls that were visited last, newest first."""
-        query = f"SELECT visited, {RUN_COLUMNS}, data FROM records CROSS JOIN runs ON runs.id = run ORDER BY records.id DESC"
-        for visited, *row in self.database.execute(query):
-            most_bytes -= len(row[-1])
-            if visited < since or most_bytes < 0:
-                return
-            if row[8]:
-                yield self.run_of(tuple(row))
+    def followed_up_to(self) -> int:
+        return int(min([self.last_part(), *(self.tables.get("cursors") or {}).values()]))
 
-    def note_total(self, series: bytes, end: int, run: bytes, total: View) -> bytes | None:
-        execute = self.database.execute
-        if not execute("INSERT OR IGNORE INTO running_totals VALUES (?, ?, ?, ?)", (series, end, run, encode(total))).rowcount:
-            return None
-        later = execute(
-            "SELECT run FROM running_totals WHERE series = ? AND end_at > ? ORDER BY end_at", (series, end)
-        ).fetchone()
-        return later[0] if later else None
+    def find(self, wanted: Collection[int], most: int = 0) -> dict[int, list[int]]:
+        query = "SELECT keys.key, part FROM {} AS wanted CROSS JOIN keys WHERE keys.key = wanted.value"
+        limit = len(wanted) + 4 * most
+        rows = self.tables.with_numbers(f"{query} LIMIT {limit}" if most else query, wanted).fetchall()
+        if most and len(rows) == limit:  # some key may have very many
+            query = "SELECT key, part FROM keys WHERE key = ? ORDER BY part DESC LIMIT ?"
+            rows = [row for key in set(wanted) for row in self.tables.execute(query, (key, most)).fetchall()]
+        found: dict[int, list[int]] = {}
+        for key, part in rows:
+            found.setdefault(key, []).append(part)
+        return found
 
-    def total_before(self, series: bytes, end: int) -> View | None:
-        query = "SELECT total FROM running_totals WHERE series = ? AND end_at < ? ORDER BY end_at DESC"
-        found = self.database.execute(query, (series, end)).fetchone()
-        return msgpack.decode(found[0], type=View) if found else None
+    def nearest_key(self, start: int, end: int) -> int | None:
+        query = f"SELECT key FROM keys WHERE key BETWEEN ? AND ? ORDER BY key {'ASC' if start <= end else 'DESC'} LIMIT 1"
+        found = self.tables.execute(query, sorted((start, end))).fetchone()
+        return int(found[0]) if found else None
 
-    def save(self, changes: list[Change], now: float) -> None:
-        if not changes:
-            return
-        execute, insert = self.database.execute, self.database.insert
-        last_run, last_records = execute("SELECT (SELECT max(id) FROM runs), (SELECT max(id) FROM records)").fetchone()
-        last_run, last_records = last_run or 0, last_records or 0
-        remembered = -self.drop_records([change.run.row for change in changes if change.run.row])
-        runs, records = [], []
-        for change, packed in zip(changes, self._enter(changes), strict=True):
-            run = change.run
-            if run.row is None:
-                run.row = last_run = last_run + 1
-            if run.sealed:
-                records_id = 0
-            else:
-                records_id = last_records = last_records + 1
-                records.append((records_id, run.row, now, data := self.blobs.pack(run.records)))
-                remembered += len(data)
-                if len(run.records) >= LARGE_RUN and not run.closed:
-                    self._decoded = dict([*self._decoded.items(), ((run.row, len(data)), run.records)][-DECODED_RUNS:])
-            runs.append((run.row, run.key, run.part, run.ended, int(run.closed), run.due, records_id, run.seen, *packed))
-        insert(_SAVE_RUN, runs)
-        insert("INSERT INTO records VALUES {}", records)
-        self.count_remembered(remembered)
-        self._follow(changes)
+    def hours(self, kind: int) -> list[int]:
+        rows = self.tables.execute(_HOURS, (keys.first_key(kind), keys.last_key(kind), keys.last_key(kind)))
+        return [key >> keys.HIGH_SHIFT & keys.HIGH_MASK for (key,) in rows.fetchall()]
 
-    def amend(self, changes: list[Change]) -> None:
-        """Saves changes to the calls of stored runs, and leaves their records as they are."""
-        update = f"UPDATE runs SET {' = ?, '.join(_PACKED)} = ? WHERE id = ?"
-        rows = [(*packed, change.run.row) for change, packed in zip(changes, self._enter(changes), strict=True)]
-        self.database.connection.executemany(update, rows)
-        self._follow(changes)
+    def summaries(self, runs: Collection[bytes]) -> dict[bytes, RunSummary]:
+        rows = self.tables.select_in("SELECT run, summary FROM summaries WHERE run IN ({})", runs)
+        return {run: decode_summary(summary) for run, summary in rows}
 
-    def _enter(self, changes: list[Change]) -> list[tuple[object, ...]]:
-        """Moves the rollups by the changes, and returns each run's `_PACKED` columns."""
-        rollups, ranked = _Rollups(), []
-        packed: list[tuple[object, ...]] = []
-        for change in changes:
-            run, state = change.run, None
-            if run.pending or run.links or run.undecided or run.credit or run.context or run.accounted:
-                state = encode(State(run.pending, run.links, run.undecided, run.credit, run.context, run.accounted))
-            gone, new = change.difference()
-            if gone:
-                rollups.subtract(gone, self.packer.rows(gone)[0])
-            if run.calls:
-                rows, own_labels = self.packer.rows(run.calls)
-                rollups.add(new, rows if len(new) == len(rows) else _rows_of(new, run.calls, rows))
-                times = [row.at for row in rows]
-                ranked.append(((last_at := max(times)) // HOUR, sum([row.cost for row in rows]), run.key))
-                packed.append((min(times), last_at, to_json(rows), to_json(own_labels), state))
-            else:
-                at = max((record.end for record in run.records), default=0) if run.seen else None  # for retention
-                packed.append((at, at, "[]", "[]", state))
-        self.database.insert(_ROLL_UP, list(rollups.rows()))
-        top_runs.rank(self.database, ranked)
-        return packed
+    def slots(self, after: dict[int, int]) -> list[tuple[int, int, bytes]]:
+        rows: list[tuple[int, int, bytes]] = []
+        by_last: dict[int, list[int]] = {}
+        for slot, last in after.items():
+            by_last.setdefault(last, []).append(slot)
+        for last, slots in by_last.items():
+            query = "SELECT slot, part, views FROM slots WHERE slot IN (SELECT value FROM {}) AND part > ?"
+            rows += self.tables.with_numbers(query, slots, (last,)).fetchall()
+        return rows
 
-    def _follow(self, changes: list[Change]) -> None:
-        pending = [
-            (change.pending_before, change.run.pending) for change in changes if change.pending_before or change.run.pending
-        ]
-        self._shift("pending", pending)
-        revised = [change for change in changes if change.before or change.run.credit or change.run.links]
-        self._shift("excess", [(change.excess_before, excess(change.run)) for change in revised])
-        self.spend.follow(changes)
-        for listener in self.listeners:
-            listener(changes)
+    def revision(self, digest: str) -> str | None:
+        found = self.tables.execute("SELECT settings FROM revisions WHERE digest = ?", (digest,)).fetchone()
+        return str(found[0]) if found else None
 
-    def drop_records(self, runs: list[int]) -> int:
-        query = "DELETE FROM records WHERE id = (SELECT records FROM runs WHERE id = ?1) AND run = ?1 RETURNING length(data)"
-        return sum(size for run in runs for (size,) in self.database.execute(query, (run,)).fetchall())
+    def reduced_days(self) -> Collection[int]:
+        return set(self.tables.get("reduced_days") or ())
 
-    def count_remembered(self, more: int) -> None:
-        self.database.put("remembered_bytes", (self.database.get("remembered_bytes") or 0) + more)
-
-    def gauge(self, name: str) -> dict[str, Amounts]:
-        """`pending` or `excess`, by currency."""
-        return {currency: tuple(amounts) for currency, amounts in (self.database.get(name) or {}).items()}
-
-    def _shift(self, name: str, moves: list[tuple[dict[str, Amounts], dict[str, Amounts]]]) -> None:
-        moves = [(before, after) for before, after in moves if before != after]
-        if moves:
-            amounts = self.gauge(name)
-            for before, after in moves:
-                for currency in before.keys() | after.keys():
-                    add_to(amounts, currency, tuple(map(sub, after.get(currency, NOTHING), before.get(currency, NOTHING))))
-            self.database.put(name, {currency: found for currency, found in amounts.items() if any(found)})
-
-    def forget(self, before: float, most_bytes: int) -> bool:
-        """Drops some of the oldest records, and the runs that had nothing else. True if more are to go."""
-        execute = self.database.execute
-        surplus = (self.database.get("remembered_bytes") or 0) - most_bytes
-        last = freed = count = 0
-        for number, visited, size in execute(
-            "SELECT id, visited, length(data) FROM records ORDER BY id LIMIT ?", (FORGET_AT_ONCE,)
-        ):
-            if visited >= before and freed >= surplus:
+    def due(self, now: float, most_entries: int) -> list[int]:
+        """Some of the parts in which a wait is over."""
+        query = "SELECT id, length(marks) FROM parts WHERE due > 0 AND due <= ? ORDER BY due LIMIT ?"
+        ids: list[int] = []
+        for number, entries in self.tables.execute(query, (now, most_entries // 4)).fetchall():
+            ids.append(number)
+            if (most_entries := most_entries - entries) <= 0:
                 break
-            last, freed, count = number, freed + size, count + 1
-        if count:
-            execute("DELETE FROM runs WHERE id IN (SELECT run FROM records WHERE id <= ?) AND length(seen) = 0", (last,))
-            execute("DELETE FROM records WHERE id <= ?", (last,))
-            self.count_remembered(-freed)
-        return count == FORGET_AT_ONCE
+        return ids
 
+    def revisits(self, after: int, most: int) -> list[Revisit]:
+        query = "SELECT run, part, parent, since, id FROM revisits WHERE id > ? ORDER BY id LIMIT ?"
+        return [Revisit(*row) for row in self.tables.execute(query, (after, most)).fetchall()]
 
-def _rows_of(some: list[Call], calls: list[Call], rows: list[Row]) -> list[Row]:
-    by_views = {call.views: row for call, row in zip(calls, rows, strict=True)}
-    return [by_views[call.views] for call in some]
+    def postpone(self, parts: list[int], due: float) -> None:
+        for number in parts:
+            self.tables.execute("UPDATE parts SET due = ? WHERE id = ?", (due, number))
 
+    def shorten_waits(self, latest: float) -> None:
+        self.tables.execute("UPDATE parts SET due = ? WHERE due > 0 AND due > ?", (latest, latest))
 
-class _Rollups:
-    """The change that one transaction makes to the sums."""
+    def gauge(self, name: str) -> dict[str, Sums]:
+        """`pending` or `excess`, by currency."""
+        return decode_sums(self.tables.get(name))
 
-    def __init__(self) -> None:
-        self._sums: dict[tuple[int, int], list[tuple[int, ...]]] = defaultdict(list)
+    def count_idle_bytes(self, more: int) -> None:
+        if more:
+            self.tables.put("idle_bytes", (self.tables.get("idle_bytes") or 0) + more)
 
-    def add(self, calls: list[Call], rows: list[Row]) -> None:
-        for call, row in zip(calls, rows, strict=True):
-            self._sums[row.at // HOUR, row.group].append(sums_of(call))
+    def save(self, changes: Changes) -> None:
+        tables = self.tables
+        if changes.new_parts:
+            last = changes.new_parts[-1].id
+            values, idle_bytes = encode_parts(changes.new_parts, self.dictionary)
+            tables.insert_flat(f"INSERT INTO parts ({COLUMNS}) VALUES {{}}", WIDTH, values)
+            tables.put("last_part", last)
+            self.count_idle_bytes(idle_bytes)
+            slots = [value for slot, views in changes.slots.items() for value in (slot, last, views)]
+            tables.insert_flat("INSERT INTO slots (slot, part, views) VALUES {}", 3, slots)
+            self.save_revisions(changes.revisions)
+        tables.insert_flat("INSERT INTO keys VALUES {} ON CONFLICT DO NOTHING", 2, changes.keys)
+        if changes.changed_parts:
+            self._rewrite(changes.changed_parts)
+        summaries = [value for run, summary in changes.summaries.items() for value in (run, encode_summary(summary))]
+        tables.insert_flat(
+            "INSERT INTO summaries VALUES {} ON CONFLICT (run) DO UPDATE SET summary = excluded.summary", 2, summaries
+        )
+        for run, due in changes.hastened.items():
+            of_run = "SELECT part FROM keys WHERE key = ?"
+            tables.execute(
+                f"UPDATE parts SET due = ? WHERE due > ? AND id IN ({of_run})", (due, due, keys.run_key(keys.LONG_RUN, run))
+            )
+        if changes.finished_revisits:
+            tables.with_numbers("DELETE FROM revisits WHERE id IN (SELECT value FROM {})", changes.finished_revisits)
+        revisits = [value for one in changes.revisits for value in (one.run, one.part, one.parent, one.since)]
+        tables.insert_flat("INSERT INTO revisits (run, part, parent, since) VALUES {}", 4, revisits)
+        self._move_gauge("pending", changes.pending)
+        self._move_gauge("excess", changes.excess)
 
-    def subtract(self, calls: list[Call], rows: list[Row]) -> None:
-        for call, row in zip(calls, rows, strict=True):
-            self._sums[row.at // HOUR, row.group].append(tuple(map(neg, sums_of(call))))
+    def save_revisions(self, texts: dict[str, str]) -> None:
+        for digest in texts.keys() - self._stored_revisions:
+            self.tables.execute("INSERT INTO revisions VALUES (?, ?) ON CONFLICT DO NOTHING", (digest, texts[digest]))
+            self._stored_revisions.add(digest)
 
-    def rows(self) -> Iterator[tuple[int, ...]]:
-        for (hour, group), parts in self._sums.items():
-            sums = total(parts) if len(parts) > 1 else parts[0]
-            if any(sums):
-                units, nanos = divmod(sums[6], NANOS)
-                values = (group, *sums[:6], nanos, *sums[7:], units)
-                yield 1, hour, *values
-                yield 24, hour - hour % 24, *values
+    def _rewrite(self, parts: list[Part]) -> None:
+        kept = [part for part in parts if part.records or part.entries]
+        self.tables.insert_flat(_REWRITE, WIDTH, encode_parts(kept, self.dictionary)[0])
+        self.delete([(part.id, part.run) for part in parts if not (part.records or part.entries)])
+
+    def delete(self, parts: list[tuple[int, bytes]]) -> None:
+        """Takes each part's id and run. Its other keys lead nowhere from then on, until retention sweeps them."""
+        if not parts:
+            return
+        ids = [number for number, _ in parts]
+        rows = self.tables.with_numbers("DELETE FROM parts WHERE id IN (SELECT value FROM {}) RETURNING idle_bytes", ids)
+        self.count_idle_bytes(-sum(size for (size,) in rows.fetchall()))
+        for number, run in parts:
+            # A long run's first keys are how its summary is found.
+            unless_long = "NOT EXISTS (SELECT 1 FROM summaries WHERE run = ?)"
+            query = f"DELETE FROM keys WHERE key = ? AND part = ? AND {unless_long}"
+            self.tables.execute(query, (keys.run_key(keys.RUN, run), number, run))
+
+    def _move_gauge(self, name: str, moves: dict[str, Sums]) -> None:
+        if any(not sums.is_zero() for sums in moves.values()):
+            gauge = self.gauge(name)
+            for currency, sums in moves.items():
+                add_by_currency(gauge, currency, sums)
+            self.tables.put(name, encode_sums(gauge))

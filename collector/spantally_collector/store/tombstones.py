@@ -4,14 +4,12 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Final
 
-from msgspec.structs import replace
-
 from spantally.cache import Memo
-from spantally.model.record import Labels, Record
+from spantally.model.call import ERASED
+from spantally.model.record import Labels, Origin, Record
 from spantally.otlp.edit import field
 from spantally_collector.store.database import Database
 
-ERASED: Final = "erased"
 UNMISTAKABLE: Final = 8  # a shorter name is overwritten only where it is a whole value
 MEMO_SIZE: Final = 20_000
 # The service stores a request only if it has looked for new erasures this recently.
@@ -57,7 +55,7 @@ class Erased:
         for record in records if self.digests else ():
             record.labels = self.labels(record.labels)
             if (labels := self.labels(record.origin.labels)) is not record.origin.labels:
-                record.origin = replace(record.origin, labels=labels)
+                record.origin = Origin(record.origin.process, labels, record.origin.host, record.origin.reading)
         return records
 
 

@@ -8,13 +8,13 @@ from typing import Final, Protocol
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from spantally.accounting.counters import LiveCounters, Series, total
+from spantally.accounting.counters import Counters, Series
 from spantally.accounting.inbox import Inbox
 from spantally.accounting.series_labels import SeriesLabels
-from spantally.accounting.settlement import add_to
-from spantally.model.call import NOTHING, Amounts
 from spantally.model.money import NANOS
 from spantally.model.record import Labels
+from spantally.model.sums import Sums, add_by_currency
+from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.problem_log import ProblemTotals
 from spantally_collector.tasks import Work
@@ -33,12 +33,11 @@ COUNTERS: Final = {
 SERIES_PER_TURN: Final = 250
 
 
-def shown_amounts(series: Series) -> Amounts:
-    return series.amounts if series.hidden_until is None else NOTHING
-
-
-def counter_values(amounts: Amounts) -> tuple[float, ...]:
-    return (*amounts[:6], amounts[1] + amounts[4], amounts[6] / NANOS)
+def counter_values(sums: Sums) -> tuple[float, ...]:
+    return (
+        sums.calls, sums.input_tokens, sums.cache_read_tokens, sums.cache_write_tokens, sums.output_tokens,
+        sums.reasoning_tokens, sums.tokens, sums.cost / NANOS,
+    )  # fmt: skip
 
 
 def _selector(labels: Labels) -> str:
@@ -51,9 +50,10 @@ def _selector(labels: Labels) -> str:
 class Accounts(Protocol):
     """The state that a scrape shows."""
 
+    database: Database
     ledger: Ledger
     inbox: Inbox
-    counters: LiveCounters
+    counters: Counters
 
     def series_labels(self) -> SeriesLabels: ...
 
@@ -70,7 +70,7 @@ class Metrics:
         await self._catch_up()
         # Both are taken in one turn of the loop, so that what has left the pending gauges is in the counters.
         gauges = generate_latest(self._registry)
-        shown = [(series, shown_amounts(series)) for series in self._accounts.counters.series.values()]
+        shown = [(series, series.shown()) for series in self._accounts.counters.series.values()]
         await self._flush()  # or a power loss could take the counters back below what Prometheus has seen
         chunks: list[list[bytes]] = [
             [f"# HELP {name} {text}\n# TYPE {name} counter\n".encode()] for name, text in COUNTERS.items()
@@ -90,14 +90,13 @@ class Metrics:
             known = self._selectors[series.id] = series.labels, _selector(series.labels)
         return known[1]
 
-    def _pending(self) -> dict[str, Amounts]:
+    def _pending(self) -> dict[str, Sums]:
         accounts = self._accounts
         pending = accounts.ledger.gauge("pending")
         for series in accounts.counters.hidden():
-            add_to(pending, series.labels["currency"], (max(1, series.amounts[0]), *series.amounts[1:]))
-        if accounts.inbox.size:
-            views = sum([record.view is not None for records in accounts.inbox.runs.values() for record in records])
-            add_to(pending, "USD", (views, *NOTHING[1:]))
+            add_by_currency(pending, series.labels["currency"], series.sums)
+            pending[series.labels["currency"]].calls += not series.sums.calls
+        add_by_currency(pending, "USD", Sums(calls=accounts.inbox.views))
         return pending
 
     def collect(self) -> Iterator[Metric]:
@@ -126,16 +125,16 @@ class Metrics:
         yield worths
         yield GaugeMetricFamily("spantally_series", "Series of each counter.", len(accounts.counters.series))
         yield GaugeMetricFamily("spantally_inbox_records", "Records that are stored and not yet resolved.", accounts.inbox.size)
-        yield GaugeMetricFamily("spantally_store_bytes", "Size of the database on disk.", accounts.ledger.database.size)
+        yield GaugeMetricFamily("spantally_store_bytes", "Size of the database on disk.", accounts.database.size)
 
 
-def _amounts(kind: str, meaning: str, by_currency: dict[str, Amounts], labels: SeriesLabels) -> Iterator[Metric]:
-    calls, tokens_in, _, _, tokens_out, _, _ = total(by_currency.values())
+def _amounts(kind: str, meaning: str, by_currency: dict[str, Sums], labels: SeriesLabels) -> Iterator[Metric]:
+    calls, tokens = sum(sums.calls for sums in by_currency.values()), sum(sums.tokens for sums in by_currency.values())
     yield GaugeMetricFamily(f"spantally_{kind}_calls", f"Calls that are {meaning}.", calls)
-    yield GaugeMetricFamily(f"spantally_{kind}_tokens", f"Tokens that are {meaning}.", tokens_in + tokens_out)
+    yield GaugeMetricFamily(f"spantally_{kind}_tokens", f"Tokens that are {meaning}.", tokens)
     costs = {"USD": 0}
     for currency, amounts in by_currency.items():
-        costs[labels.currency(currency)] = costs.get(labels.currency(currency), 0) + amounts[6]
+        costs[labels.currency(currency)] = costs.get(labels.currency(currency), 0) + amounts.cost
     cost = GaugeMetricFamily(f"spantally_{kind}_cost", f"Cost that is {meaning}.", labels=["currency"])
     for currency, nanos in costs.items():
         cost.add_metric([currency], nanos / NANOS)

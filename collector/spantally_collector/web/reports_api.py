@@ -11,7 +11,6 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from spantally.model.run import Run
 from spantally.prices import Pricer
 from spantally.problems import Problems
 from spantally_collector.config.live import LiveConfig
@@ -21,7 +20,7 @@ from spantally_collector.net.auth import TENANT
 from spantally_collector.query import periods
 from spantally_collector.query.filters import match_filters
 from spantally_collector.query.source import DERIVED, Filter, Source, parse_filters
-from spantally_collector.reports import explain, formats, open_source, totals
+from spantally_collector.reports import formats, open_source, totals
 from spantally_collector.reports.status import read_status
 from spantally_collector.store.database import Database
 from spantally_collector.tasks import Work

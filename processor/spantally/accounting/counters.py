@@ -1,30 +1,34 @@
 """The counters' series, and the gauges beside them. They follow the ledger and only grow."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from typing import Final
-
-from msgspec import Struct
+from typing import Final, NamedTuple, final
 
 from spantally.accounting.series_labels import SeriesLabels
 from spantally.cache import Memo
-from spantally.model.call import HISTORY, NOTHING, Amounts, Call
+from spantally.model.call import HISTORY, Call
 from spantally.model.record import Context, Labels
 from spantally.model.route import Terms
+from spantally.model.sums import Sums
 
 MEMO_SIZE: Final = 50_000
 
 
-class Series(Struct, array_like=True, gc=False):
-    id: int
-    labels: Labels
-    amounts: Amounts = NOTHING
-    # Until then it shows as zero, since Prometheus's increase() misses a series' first value. None once it has shown.
-    hidden_until: float | None = None
-    retired_at: float | None = None  # since when the config cannot make it
+@final
+class Series:
+    def __init__(self, id: int, labels: Labels, sums: Sums, hidden_until: float | None = None, retired_at: float | None = None):
+        self.id = id
+        self.labels = labels
+        self.sums = sums
+        # Until then it shows as zero, since Prometheus's increase() misses a series' first value. None once it has shown.
+        self.hidden_until = hidden_until
+        self.retired_at = retired_at  # since when the config cannot make it
+        self.has_grown = False
+
+    def shown(self) -> Sums:
+        return self.sums.copy() if self.hidden_until is None else Sums()
 
 
-class Occupancy(Struct, array_like=True, gc=False):
+class Occupancy(NamedTuple):
     agent: str
     model: str
     at: int
@@ -32,30 +36,14 @@ class Occupancy(Struct, array_like=True, gc=False):
     window: int | None
 
 
-def total(amounts: Iterable[Amounts]) -> Amounts:
-    return tuple(map(sum, zip(*amounts, strict=True))) or NOTHING
-
-
+@final
 class Counters:
-    """This one counts nothing: it serves the library, and imports of history."""
-
-    def series_of(self, call: Call) -> int:
-        return HISTORY
-
-    def grow(self, call: Call, growth: Amounts) -> None:
-        pass
-
-    def observe(self, labels: Labels, context: Context, at: int) -> None:
-        pass
-
-
-class LiveCounters(Counters):
     def __init__(self, labels: SeriesLabels, zero_for: float, now: float, stored: Iterable[Series] = ()) -> None:
         self.series = {series.id: series for series in stored}
         self.occupancy: dict[tuple[str, str], Occupancy] = {}
         self._ids = {frozenset(series.labels.items()): series.id for series in self.series.values()}
         self._next_id = max(self.series, default=HISTORY) + 1
-        self._growth: dict[int, list[Amounts]] = defaultdict(list)
+        self._grown: list[Series] = []
         self._changed: set[int] = set()
         self._hidden = {series.id for series in self.series.values() if series.hidden_until is not None}
         for number in self._hidden:  # it may not have been scraped yet
@@ -89,36 +77,42 @@ class LiveCounters(Counters):
         number = self._ids.setdefault(frozenset(labels.items()), self._next_id)
         if number == self._next_id:
             self._next_id += 1
-            self.series[number] = Series(number, labels)
+            self.series[number] = Series(number, labels, Sums())
             self._changed.add(number)
             self._hidden.add(number)
         return number
 
-    def grow(self, call: Call, growth: Amounts) -> None:
-        number = call.series
-        if not number:
-            return
-        series = self.series.get(number) or self.series[self.series_of(call)]
-        if series.labels["currency"] != call.terms.currency and growth[-1]:
+    def count(self, call: Call) -> None:
+        """Adds a call that has just been given its series."""
+        call.add_to(self._growing(self.series[call.series]))
+
+    def grow(self, call: Call, growth: Sums) -> None:
+        series = self.series.get(call.series) or self.series[self.series_of(call)]
+        if series.labels["currency"] != call.terms.currency and growth.cost:
             # A late view can bring a cost in another currency, which must not be added to this one's.
             series = self.series[self._with_labels(series.labels | {"currency": self._labels.currency(call.terms.currency)})]
-        self._growth[series.id].append(growth)
+        self._growing(series).add(growth)
+
+    def _growing(self, series: Series) -> Sums:
+        if not series.has_grown:
+            series.has_grown = True
+            self._grown.append(series)
+        return series.sums
 
     def observe(self, labels: Labels, context: Context, at: int) -> None:
         key = self._labels.shown("agent", labels.get("agent")), self._labels.model(context.model or labels.get("model"))
         known = self.occupancy.get(key)
         if known is None or at >= known.at:
             used = known.used if known and context.used is None else context.used
-            self.occupancy[key] = Occupancy(*key, at, used, context.window or (known.window if known else None))
+            self.occupancy[key] = Occupancy(key[0], key[1], at, used, context.window or (known.window if known else None))
 
     def apply(self, now: float) -> list[Series]:
-        """Adds up the growth so far, shows the series whose time has come, and returns those that need storing."""
+        """Shows the series whose time has come, and returns all that need storing."""
         changed, self._changed = self._changed, set()
-        for number, growth in self._growth.items():
-            series = self.series[number]
-            series.amounts = total([series.amounts, *growth])
-        changed.update(self._growth)
-        self._growth.clear()
+        for series in self._grown:
+            series.has_grown = False
+            changed.add(series.id)
+        self._grown.clear()
         for number in list(self._hidden):
             series = self.series[number]
             if series.hidden_until is None:

@@ -1,265 +1,177 @@
-"""The accounting, from records to ledger rows and the counters' growth.
+"""The accounting as its users see it: add records, and resolve them into a store, a step at a time."""
 
-A visit resolves each run whole, from all its records, so the rows do not depend on order, batching or repetition, and a late
-record takes the same path as the first.
-"""
+from collections.abc import Callable
+from typing import final
 
-from hashlib import blake2b
-from typing import Final
-
-from msgspec.structs import replace
-
-from spantally.accounting import settlement
+from spantally.accounting.arrivals import Arrivals, Limits
+from spantally.accounting.candidates import Candidates
 from spantally.accounting.counters import Counters
-from spantally.accounting.run_store import Shelf
-from spantally.matching import aggregates
-from spantally.matching.across_runs import Node, Pairing
-from spantally.matching.index import Sightings
-from spantally.matching.merge import Draft, merge, outermost_first, view_of
-from spantally.matching.resolve import Resolution
-from spantally.model.call import Call
-from spantally.model.record import FAILED, SAMPLED, Labels, Record
-from spantally.model.run import MOST_RECORDS, Change, Link, Run
-from spantally.problems import Cause, Problems
+from spantally.accounting.filing import Filing
+from spantally.accounting.inbox import Inbox
+from spantally.accounting.revisions import Revisions
+from spantally.accounting.rows import RowMaker
+from spantally.accounting.settlement import Settlement
+from spantally.accounting.step import Step
+from spantally.accounting.store import Changes, Store
+from spantally.accounting.waits import Timer
+from spantally.accounting.workspace import Workspace
+from spantally.matching.index import TwinIndex
+from spantally.model.call import WAITING, Call
+from spantally.model.part import RECEIVED, Revisit
+from spantally.model.record import CALL, Record
+from spantally.problems import Problems
 from spantally.settings import Rules
 
-RUN_TOO_LONG: Final = Cause(
-    "run_too_long",
-    f"A run passed {MOST_RECORDS:,} records. All its calls count, but they inherit labels and find twins only within each part.",
-    "Start a new trace for each task, or set the labels on the model calls or the resource.",
-)
 
+@final
+class Work:
+    """What one step is to do."""
 
-class Books:
     def __init__(
-        self, rules: Rules, problems: Problems, shelf: Shelf, counters: Counters | None = None, started: float = 0
+        self,
+        runs: list[bytes] | None = None,
+        due: list[int] | None = None,
+        revisits: list[Revisit] | None = None,
+        is_final: bool = False,
     ) -> None:
-        self.shelf = shelf
-        self.counters = counters or Counters()
+        self.runs = runs or []  # whose records in the inbox are to be resolved
+        self.due = due or []  # parts in which a wait is over
+        self.revisits = revisits or []
+        self.is_final = is_final  # no wait is kept
+        # Rows that another ledger has for these records, by each view's run and id. New rows keep their prices and lookups.
+        self.precedents: dict[bytes, Call] = {}
+
+    def halves(self) -> list["Work"]:
+        """Empty if it cannot be divided."""
+        runs, due, revisits, is_final = self.runs, self.due, self.revisits, self.is_final
+        if len(runs) + len(due) + len(revisits) <= 1:
+            return []
+        if (runs and (due or revisits)) or (due and revisits):
+            kinds = [Work(runs, None, None, is_final), Work(None, due, None, is_final), Work(None, None, revisits, is_final)]
+            return [work for work in kinds if work.runs or work.due or work.revisits]
+        return [Work(runs[first::2], due[first::2], revisits[first::2], is_final) for first in (0, 1)]
+
+
+@final
+class Outcome:
+    def __init__(self, workspace: Workspace, taken: dict[bytes, int], current_slots: set[int]) -> None:
+        self.workspace = workspace
+        self.changes: Changes = workspace.changes
+        self.taken = taken
+        self.current_slots = current_slots
+
+
+@final
+class Engine:
+    """A step is `resolve`, then `save` in the same transaction, and `confirm` once that has been committed."""
+
+    def __init__(self, rules: Rules, problems: Problems, store: Store, started: float = 0.0, revisions: Revisions | None = None):
+        self.store = store
+        self.inbox = Inbox()
+        self.limits = Limits()
+        self.counters: Counters | None = None  # only the service has them
+        self.has_counters = True  # false for a ledger that no service's counters follow
+        self.reason = RECEIVED
+        self.rereads = False  # records that were stored under other settings are replaced
         self._problems = problems
         self._started = started
-        self.sightings = Sightings()
-        self.follow(rules)
-
-    def follow(self, rules: Rules) -> None:
+        self._index = TwinIndex()
         self.rules = rules
-        self._timer = settlement.Timer(rules, self._started)
+        self.revisions = revisions or Revisions(rules, store)
+        self.rows = RowMaker(self.revisions)
+        self.timer = Timer(rules, self.rows.lookups, started)
 
-    def recall(self, run: Run) -> None:
-        """Makes a stored run's calls known again to twins that are yet to come."""
-        home = Resolution(run, [], self.rules)
-        for draft in home.drafts:
-            self.sightings.add(home.tag, draft)
+    def reconfigure(self, rules: Rules, revisions: Revisions) -> None:
+        self.rules = rules
+        self.revisions = revisions
+        self.rows = RowMaker(revisions)
+        self.timer = Timer(rules, self.rows.lookups, self._started)
 
-    def visit(self, new: dict[bytes, list[Record]], now: float, final: bool = False, unseen: float | None = None) -> list[Change]:
-        """Adds records to their runs and saves every run that changed.
+    def add(self, records: list[Record]) -> None:
+        for record in records:
+            self.inbox.add(record)
+            view = record.view
+            if view is not None and record.role == CALL:
+                self._index.add(record, view, view.usage)
 
-        With `final`, no wait is kept. `unseen` is when the oldest record arrived that is still to be visited.
-        """
-        self.sightings.age(now)
-        stored = self.shelf.latest(new)
-        changes: list[Change] = []
-        opened: dict[bytes, Resolution] = {}
-        suspects: list[Node] = []
-        for key, records in new.items():
-            run = stored.get(key) or Run(key)
-            if run.sealed:
-                if not run.closed or run.pending:
-                    changes.append(self._give_up_waiting(run))
-                if not records:
-                    continue
-                run = run.next_part()
-            elif not records and not run.records:
-                continue
-            home = opened[run.tag] = Resolution(run, records, self.rules)
-            self._sight(home, suspects)
-        visited = {tag: home for tag, home in opened.items() if home.fresh or home.run.due is not None}
+    def workspace(self) -> Workspace:
+        return Workspace(self.store, self.rules.across_processes)
 
-        def open_run(tag: bytes) -> Resolution | None:
-            if tag not in opened and (run := self.shelf.latest([tag[:16]]).get(tag[:16])) and run.tag == tag and not run.sealed:
-                opened[tag] = Resolution(run, [], self.rules)
-            return opened.get(tag)
+    def resolve(self, work: Work, now: float) -> Outcome:
+        """Works out the new rows, and gives the counters their growth. The store is only read."""
+        workspace = self.workspace()
+        try:
+            arrivals = Arrivals(workspace, self.inbox, self.limits, self._problems, self.rereads)
+            arrivals.open(work.runs)
+            for revisit in work.revisits:
+                arrivals.revisit(revisit)
+            due = workspace.read(work.due)
+            arrivals.wake(due)
+            settlement = Settlement(workspace.changes, self.counters)
+            step = Step(workspace, arrivals, self.rows, self.timer, settlement, self._problems, now)
+            step.has_counters, step.is_final, step.precedents = self.has_counters, work.is_final, work.precedents
+            step.oldest_unseen = self.inbox.oldest(arrivals.taken)
+            candidates = Candidates(workspace, arrivals, self.inbox, self._index)
+            step.resolve(candidates, self.rules.pricer)
+            step.settle_left_over(due)
+            self._follow_runs(workspace, now)
+        finally:
+            workspace.close()
+        return Outcome(workspace, arrivals.taken, candidates.current_slots)
 
-        linked = [home for home in visited.values() if home.run.links and home.fresh]
-        if suspects or linked:
-            pairing = Pairing(self.sightings, open_run, self.rules.pricer)
-            pairing.pair(suspects, linked)
-            visited |= pairing.touched
-        for home in [home for home in visited.values() if home.has_running_totals]:
-            for record in home.aggregates:
-                view = view_of(record)
-                later = view.running and self.shelf.note_total(_session(record, home), record.end, home.run.key, view)
-                if later and (next_home := open_run(later)):
-                    visited[later] = next_home
-        while self.sightings.stirred:
-            if stirred := open_run(self.sightings.stirred.pop()):
-                visited[stirred.tag] = stirred
-        changes += [self._conclude(home, now, final, unseen) for home in visited.values()]
-        self.shelf.save(changes, now)
-        return changes
+    def _follow_runs(self, workspace: Workspace, now: float) -> None:
+        for run in workspace.runs.values():
+            if self.counters is not None and run.summary.context is not None:
+                for record in run.new_records:
+                    if record.context is not None:
+                        labels = self.rows.lookups.apply(run.ancestry.above(record).labels_of(record), record.end)
+                        self.counters.observe(labels, record.context, record.end)
+            if run.has_new_root and not run.is_new():
+                # Calls that are not below the root have waited for it too.
+                due = max(now, run.summary.root_arrived + self.timer.grace)
+                if not run.is_whole:
+                    workspace.changes.hastened[run.key] = due
+                for part in run.parts:
+                    for call in part.entries:
+                        if call.due > due and call.series == WAITING:
+                            call.due, part.has_changed = due, True
 
-    def _sight(self, home: Resolution, suspects: list[Node]) -> None:
-        """A new record can also change calls that it is no view of, by taking their partner or giving them a tenant."""
-        if not home.fresh:
-            return
-        sightings, tag = self.sightings, home.tag
-        known = {call.views: call.labels for call in home.before}
-        for draft in home.drafts:
-            is_new = not known or known.get(draft.ids) != draft.labels or draft.ids[0] in home.fresh
-            if is_new and sightings.add(tag, draft):
-                suspects.append(Node(home, draft))
+    def amend(self, parts: list[int], change: Callable[[Call], Call | None]) -> Outcome:
+        """Replaces each call of these parts by what `change` makes of it, if anything. The counters keep what they had."""
+        workspace = self.workspace()
+        settlement = Settlement(workspace.changes, None)
+        for call in [call for part in workspace.read(parts) for call in part.entries if call.is_current and call.is_spend()]:
+            changed = change(call)
+            if changed is not None:
+                settlement.note(call, -1)
+                changed.series, changed.due = call.series, call.due
+                if call.counted is not None:
+                    changed.counted = call.counted.copy()
+                    changed.counted.cost = changed.cost
+                settlement.note(changed, 1)
+                workspace.remove(call)
+                workspace.enter(changed)
+        workspace.close()
+        return Outcome(workspace, {}, set())
 
-    def _conclude(self, home: Resolution, now: float, final: bool, unseen: float | None) -> Change:
-        run, timer = home.run, self._timer
-        change = Change(
-            run, home.before, run.pending, settlement.excess(run) if run.calls or run.credit else {}, run.row is not None
-        )
-        if len(run.records) >= MOST_RECORDS:
-            self._problems.note(RUN_TOO_LONG)
-            run.sealed = final = True
-        if home.root is not None:
-            run.ended = "error" if home.root.flags & FAILED else "ok"
-        if home.with_context:
-            self._observe_context(home)
-        run.due, run.pending, run.undecided = None, {}, ()
-        if not home.drafts and not home.aggregates:
-            run.closed = run.closed or home.root is not None
-            return change
+    def save(self, outcome: Outcome, now: float) -> None:
+        changes = outcome.changes
+        Filing(outcome.workspace, self.limits.part_size, now, self.reason).file()
+        for part in changes.new_parts + changes.changed_parts:
+            part.due = self.timer.next_due(part.entries)
+        changes.revisions = self.revisions.texts
+        self.store.save(changes)
 
-        waits: list[float] = []
-        drafts = self._with_twins(home) if run.links else home.drafts
-        extra = self._uncovered(home, drafts) if home.aggregates else []
-        if not run.closed:
-            closes_at = timer.run_closes_at(home)
-            if extra and unseen is not None and unseen < closes_at <= now:
-                closes_at = timer.is_visited_by(closes_at)  # calls that came in time, in other runs, may account for it
-            if final or closes_at <= now:
-                run.closed = True
-            else:
-                waits.append(closes_at)
-        if extra and run.closed:
-            drafts = drafts + extra
-        elif extra:
-            run.undecided = tuple(draft.ids[0] for draft in extra)
-            for draft in extra:
-                call = self._price(draft, run, None)
-                settlement.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
-        waits += self._enter(home, drafts, now, final)
-        if waits:
-            run.due = timer.next_visit(waits)
-        run.seen = b"".join(home.with_views)
-        return change
+    def confirm(self, outcome: Outcome) -> None:
+        self.inbox.remove(outcome.taken)
+        for number in outcome.changes.slots:
+            if number in outcome.current_slots:  # memory has had these views since they arrived
+                self._index.slot(number).last_stored = outcome.changes.new_parts[-1].id
+        self._index.trim(self.inbox.oldest())
 
-    def _enter(self, home: Resolution, drafts: list[Draft], now: float, final: bool) -> list[float]:
-        """Prices the calls, settles those whose wait is over, and returns when the others' waits end."""
-        run, counters, waits = home.run, self.counters, []
-        calls = self._continue(home, drafts) if home.prior else [self._price(draft, run, None) for draft in drafts]
-        for draft, call in zip(drafts, calls, strict=True):
-            if call.series is None:
-                if final or (sure_at := self._timer.call_is_sure_at(draft, home)) <= now:
-                    settlement.settle(call, run, counters, self._problems)
-                else:
-                    waits.append(sure_at)
-                    settlement.add_to(run.pending, call.terms.currency, (1, *call.amounts()[1:]))
-        run.calls = calls
-        return waits
-
-    def _continue(self, home: Resolution, drafts: list[Draft]) -> list[Call]:
-        """Each call takes over from an earlier row that shares a view with it. Rows that none takes over are retracted."""
-        run = home.run
-        left = dict(enumerate(home.prior))
-        places = {view: place for place, call in left.items() for view in call.views}
-        pairs = []
-        for draft in drafts:
-            shared = [place for view in draft.ids if (place := places.get(view, -1)) in left]
-            earlier = left.pop(max(shared, key=lambda place: left[place].series is not None)) if shared else None
-            pairs.append((self._price(draft, run, earlier), earlier))
-        for call in left.values():
-            settlement.retract(call, run)
-        for call, earlier in pairs:
-            if earlier is not None and earlier.series is not None:
-                settlement.carry_over(call, earlier, run, self.counters)
-        return [call for call, _ in pairs]
-
-    def _price(self, draft: Draft, run: Run, earlier: Call | None) -> Call:
-        failed, flags = draft.flags & FAILED != 0, draft.flags
-        if earlier is not None and self._has_same_price(draft, earlier):
-            cost, ours, terms = earlier.cost, earlier.ours, earlier.terms
-        else:
-            cost, ours, terms = self.rules.pricer.price(draft.route, draft.usage, draft.claim, draft.end, draft.labels, failed)
-        return Call(
-            run.key, draft.ids, draft.end, draft.labels, draft.emitters, draft.usage, failed, flags & SAMPLED != 0,
-            draft.claim, cost, ours, terms, draft.requests,
-        )  # fmt: skip
-
-    def _has_same_price(self, draft: Draft, earlier: Call) -> bool:
-        """A price stays as it was applied, even if the prices have changed since."""
-        quote = self.rules.pricer.quote
-        return (
-            (draft.route, draft.usage, draft.claim, draft.end, draft.failed)
-            == (earlier.terms.route, earlier.usage, earlier.claim, earlier.at, earlier.failed)
-        ) and (
-            draft.labels == earlier.labels
-            or quote(draft.route, draft.end, draft.labels).terms == quote(draft.route, draft.end, earlier.labels).terms
-        )
-
-    def _with_twins(self, home: Resolution) -> list[Draft]:
-        """Without the calls that belong to other runs, and with the others' views of those that belong here."""
-        links = {link.anchor: link for link in home.run.links}
-        found = [(draft, next((links[view] for view in draft.ids if view in links), None)) for draft in home.drafts]
-        return [host(draft, link, self.rules) if link else draft for draft, link in found if link is None or link.guests]
-
-    def _uncovered(self, home: Resolution, drafts: list[Draft]) -> list[Draft]:
-        run, totals = home.run, home.aggregates
-        if run.part:  # what an aggregate sums may lie in an earlier part
-            totals = [record for record in totals if record.start > run.earlier_until]
-        if home.has_running_totals:
-            totals = [self._growth(record, home) if view_of(record).running else record for record in totals]
-        # A call that belongs to another run still lies below this run's aggregates.
-        left = aggregates.uncovered(totals, drafts + home.drafts if run.links else drafts, home.ancestry, self._is_priced)
-        for draft in left:
-            # An aggregate that only prices its own calls adds nothing that calls elsewhere could have.
-            if draft.requests and draft.ids[0] not in run.accounted and self.sightings.account_for(home.tag, draft):
-                run.accounted += draft.ids
-        return [draft for draft in left if draft.ids[0] not in run.accounted] if run.accounted else left
-
-    def _growth(self, record: Record, home: Resolution) -> Record:
-        before = self.shelf.total_before(_session(record, home), record.end)
-        return replace(record, view=aggregates.growth(view_of(record), before))
-
-    def _is_priced(self, draft: Draft) -> bool:
-        quote = self.rules.pricer.quote
-        return bool(draft.claim or (draft.usage and quote(draft.route, draft.end, draft.labels).tariff))
-
-    def _observe_context(self, home: Resolution) -> None:
-        for record in sorted(home.with_context, key=lambda record: (record.end, record.id)):
-            if (context := record.context) is not None:
-                self.counters.observe(home.ancestry.labels([record]), context, record.end)
-                home.run.context = context
-
-    def _give_up_waiting(self, run: Run) -> Change:
-        """Its records were forgotten, so nothing more can be learnt about its calls."""
-        change = Change(run, run.calls, run.pending, settlement.excess(run))
-        run.calls = [replace(call) for call in run.calls]
-        for call in run.calls:
-            if call.series is None:
-                settlement.settle(call, run, self.counters, self._problems)
-        run.closed, run.due, run.pending, run.undecided = True, None, {}, ()
-        return change
-
-
-def host(draft: Draft, link: Link, rules: Rules) -> Draft:
-    """A call with its views from other runs. What any view says itself comes before what this run's inherit."""
-    views = outermost_first([*draft.views, *(view for guest in link.guests for view in guest.views)])
-    labels: Labels = {}
-    for layer in (*(guest.labels for guest in link.guests), draft.labels, *(view.labels for view in views + draft.views[::-1])):
-        labels |= layer
-    return merge(views, draft.lines, labels, rules.pricer, (*draft.reasons, link.rule))
-
-
-def _session(record: Record, home: Resolution) -> bytes:
-    """Names the series of running totals that an aggregate belongs to."""
-    labels = home.ancestry.labels([record])
-    scope = labels.get("session") or record.origin.process
-    name = (view_of(record).emitter, labels.get("tenant"), scope, labels.get("agent"))
-    return blake2b(ascii(name).encode(), digest_size=16).digest()
+    def step(self, work: Work, now: float) -> Outcome:
+        """For a store that has no transactions."""
+        outcome = self.resolve(work, now)
+        self.save(outcome, now)
+        self.confirm(outcome)
+        return outcome

@@ -1,124 +1,85 @@
-"""Decides when a call's labels are sure enough for the counters, and gives the counters only what they have not had.
+"""Gives the counters what they have not had of each call, and keeps the sums of what waits and of what they have too much.
 
 A counter cannot take anything back. So a settled call keeps its series, and what was counted for a row that later shrinks or
 goes is remembered: as the call's `counted`, or as its run's credit, which later calls of the run use up first.
 """
 
-from operator import sub
-from typing import Final
+from typing import final
 
-from spantally.accounting.counters import Counters, total
-from spantally.accounting.inbox import PATIENCE
-from spantally.accounting.series_labels import OF_TERMS
-from spantally.attribution import GAP, REMOTE_GAP, ROOT
-from spantally.matching.merge import Draft
-from spantally.matching.resolve import Resolution
-from spantally.model.call import HISTORY, NOTHING, UNKNOWN, Amounts, Call
-from spantally.model.record import UNTRACED
-from spantally.model.run import Run
-from spantally.problems import Cause, Problems
-from spantally.settings import Rules
-
-WITHOUT_USAGE: Final = Cause(
-    "call_without_usage",
-    "A call succeeded but none of its records had token counts, so only the call was counted.",
-    "For streamed OpenAI calls, set `stream_options: {include_usage: true}`. Otherwise upgrade the instrumentation, or add a "
-    "row under `dialects` that names its keys.",
-)
-SAMPLED_UPSTREAM: Final = Cause(
-    "sampled_upstream",
-    "Calls came from traces that were sampled before they reached spantally, so the totals are too low.",
-    "Set OTEL_TRACES_SAMPLER=always_on in the sender, or move the Collector's sampler behind spantally.",
-)
+from spantally.accounting.counters import Counters
+from spantally.accounting.run import Run
+from spantally.accounting.store import Changes
+from spantally.model.call import HISTORY, UNEXPLAINED, WAITING, Call
+from spantally.model.sums import Sums, add_by_currency
 
 
-class Timer:
-    """When waits end. They start afresh when the service does."""
+@final
+class Settlement:
+    """With no counters, as in a command beside the service, calls that should reach them are left for the service."""
 
-    def __init__(self, rules: Rules, started: float) -> None:
-        self._waits = rules.waits
-        self._listed = rules.listed.difference(OF_TERMS)
-        self._started = started
+    def __init__(self, changes: Changes, counters: Counters | None) -> None:
+        self._changes = changes
+        self._counters = counters
 
-    def call_is_sure_at(self, draft: Draft, home: Resolution) -> float:
-        waits = self._waits
-        arrived, end = self._started, ROOT
-        for view in draft.views:
-            if view.arrived > arrived:
-                arrived = view.arrived
-        for line in draft.lines:
-            if line.end > end:
-                end = line.end
-        if end == ROOT or self._listed <= home.ancestry.sure_labels(draft.views).keys():
-            return arrived + waits.grace
-        latest = arrived + max(waits.grace, waits.remote_wait if end == REMOTE_GAP else waits.max_wait)
-        # What is missing between a call and its root may be just behind the root.
-        return min(latest, max(arrived, home.root.arrived) + waits.grace) if home.root else latest
+    def note(self, call: Call, times: int) -> None:
+        """Adds a row to the gauges, or takes it out before it changes."""
+        if call.series == WAITING and call.kind != UNEXPLAINED:
+            sums = call.sums()
+            sums.calls = 1
+            add_by_currency(self._changes.pending, call.terms.currency, sums, times)
+        elif call.counted is not None:
+            add_by_currency(self._changes.excess, call.terms.currency, call.counted.above(call.sums()), times)
 
-    def next_visit(self, ends: list[float]) -> float:
-        """Waits that end close together share one visit."""
-        latest = min(ends) + self._waits.grace * (PATIENCE - 1)
-        return max([end for end in ends if end <= latest])
+    def carry_over(self, call: Call, earlier: Call, run: Run) -> None:
+        """A row takes over from an earlier one."""
+        call.series = earlier.series
+        if earlier.series > HISTORY:
+            counted = (earlier.counted or earlier.sums()).copy()
+            if earlier.terms.currency != call.terms.currency and counted.cost:
+                self._add_credit(run, earlier.terms.currency, Sums(cost=counted.cost))
+                counted.cost = 0
+            call.counted = None if counted == call.sums() else counted
 
-    def is_visited_by(self, arrived: float) -> float:
-        return arrived + self._waits.grace * PATIENCE
+    def retract(self, call: Call, run: Run) -> None:
+        if call.series > HISTORY:
+            self._add_credit(run, call.terms.currency, call.counted or call.sums())
 
-    def run_closes_at(self, home: Resolution) -> float:
-        waits, records = self._waits, home.run.records
-        if home.root is not None:
-            return max(home.root.arrived, self._started) + waits.grace
-        quiet_since = max(self._started, *(record.arrived for record in records))
-        ends = {GAP if record.flags & UNTRACED else home.ancestry.above(record).end for record in records}
-        return quiet_since + max(waits.grace, waits.remote_wait if ends == {REMOTE_GAP} else waits.max_wait)
+    def settle(self, call: Call, run: Run) -> bool:
+        """False if it has to wait for the service."""
+        counters = self._counters
+        if counters is None:
+            return False
+        call.series = counters.series_of(call)
+        if run.summary.credit:
+            counters.grow(call, self._less_credit(call.sums(), call, run))
+        else:
+            counters.count(call)
+        return True
 
+    def deliver_growth(self, call: Call, counted: Sums, run: Run) -> bool:
+        """False if it has to wait for the service."""
+        sums = call.sums()
+        growth = sums.above(counted)
+        if not growth.is_zero():
+            if self._counters is None:
+                return False
+            counted.add(growth)
+            self._counters.grow(call, self._less_credit(growth, call, run))
+        call.counted = None if counted == sums else counted
+        return True
 
-def received(call: Call) -> Amounts:
-    return call.counted or call.amounts()
+    def _add_credit(self, run: Run, currency: str, sums: Sums, times: int = 1) -> None:
+        if run.summary.credit is None:
+            run.summary.credit = {}
+        add_by_currency(run.summary.credit, currency, sums, times)
+        add_by_currency(self._changes.excess, currency, sums, times)
+        run.has_new_summary = True
 
-
-def add_to(amounts: dict[str, Amounts], currency: str, more: Amounts) -> None:
-    amounts[currency] = total([amounts.get(currency, NOTHING), more])
-
-
-def carry_over(call: Call, earlier: Call, run: Run, counters: Counters) -> None:
-    """Continues a settled call."""
-    counted, amounts = received(earlier), call.amounts()
-    if earlier.terms.currency != call.terms.currency and counted[-1]:
-        add_to(run.credit, earlier.terms.currency, (*NOTHING[:-1], counted[-1]))
-        counted = (*counted[:-1], 0)
-    call.series = earlier.series
-    if counted != amounts:
-        most = tuple(map(max, counted, amounts))
-        counters.grow(call, _less_credit(tuple(map(sub, most, counted)), call, run))
-        call.counted = None if most == amounts else most
-
-
-def retract(call: Call, run: Run) -> None:
-    if call.series not in (None, HISTORY):
-        add_to(run.credit, call.terms.currency, received(call))
-
-
-def settle(call: Call, run: Run, counters: Counters, problems: Problems) -> None:
-    call.series = counters.series_of(call)
-    counters.grow(call, _less_credit(call.amounts(), call, run) if run.credit and call.series else call.amounts())
-    if call.usage is None and call.requests and not call.failed:
-        problems.note(WITHOUT_USAGE, call.emitters, call.terms.route.model or UNKNOWN)
-    if call.sampled:
-        problems.note(SAMPLED_UPSTREAM, call.emitters, call.labels.get("service", UNKNOWN))
-
-
-def _less_credit(growth: Amounts, call: Call, run: Run) -> Amounts:
-    credit = run.credit.pop(call.terms.currency, NOTHING)
-    used = tuple(map(min, growth, credit))
-    if used != credit:
-        run.credit[call.terms.currency] = tuple(map(sub, credit, used))
-    return tuple(map(sub, growth, used))
-
-
-def excess(run: Run) -> dict[str, Amounts]:
-    """What the counters got for a run beyond what the ledger now holds."""
-    found = dict(run.credit)
-    for call in run.calls:
-        if call.counted and call.series:
-            add_to(found, call.terms.currency, tuple(max(0, gap) for gap in map(sub, call.counted, call.amounts())))
-    return found
+    def _less_credit(self, growth: Sums, call: Call, run: Run) -> Sums:
+        credit = (run.summary.credit or {}).get(call.terms.currency)
+        if credit is None:
+            return growth
+        left = growth.above(credit)
+        growth.add(left, -1)
+        self._add_credit(run, call.terms.currency, growth, -1)
+        return left

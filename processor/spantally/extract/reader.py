@@ -3,7 +3,7 @@
 import re
 from typing import Final, cast
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
 from spantally.dialects.table import Table, built_in_table
 from spantally.extract.extractor import Form
@@ -222,10 +222,10 @@ class Reader:
         spend = view and (
             view.ids,
             view.route.model,
-            view.usage and structs.astuple(view.usage)[:5],
+            view.usage and view.usage.counts(),
             view.claim and view.claim.amount,
         )
-        context = event.context and structs.astuple(event.context)
+        context = event.context and (event.context.used, event.context.window, event.context.model)
         identity = (
             sent,
             trace,

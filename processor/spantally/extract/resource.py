@@ -38,6 +38,7 @@ class Origins:
         labels = attribution.labels(common_labels | SERVICE)
         self.labels: Sources = {name: tuple(source for source in keys if source.key != NAME) for name, keys in labels.items()}
         self._values = values
+        self._reading = attribution.revision
         self._credentials = {source.key for source in attribution.credentials}
         self._known = RawMemo(self._read, Allowance(4 * 2**20), largest=2**14, overhead=1000, weight=3)
 
@@ -51,4 +52,4 @@ class Origins:
         labels, host = Group(self.labels, self.labels, places, values), Group(HOST, HOST, places, values)
         pairs = {key: values.decode(raws[place]) for key, place in places.keys.items() if key not in self._credentials}
         process = int.from_bytes(digest(8, _canonical(pairs))) >> 1
-        return Origin(process, labels.labels(labels.pick(raws)), host.texts(host.pick(raws)).get("host"))
+        return Origin(process, labels.labels(labels.pick(raws)), host.texts(host.pick(raws)).get("host"), self._reading)

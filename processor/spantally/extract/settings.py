@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from zlib import crc32
 
 from spantally.dialects import DialectRow
 from spantally.dialects.source import parse_source
-from spantally.dialects.table import Dialect, Sources
+from spantally.dialects.table import Dialect, Sources, built_in_rows
 from spantally.model.lookups import Lookup
 
 ROUTE_FIELDS = {"provider": "provider", "model": "answered_model"}
@@ -28,6 +29,8 @@ class Attribution:
             for lookup in settings.lookups
             if lookup.from_attribute
         ]
+        # Records that were read under other settings must be told from other copies of them.
+        self.revision = crc32(ascii((settings, built_in_rows())).encode())
         self.credentials = [source for _, source in self._looked_up]
 
     def fields(self, dialect: Dialect) -> Sources:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, get_args
 
-import msgspec
-
 from spantally.library.usage_report import Covers, ReportedCost, UsageError, UsageReport
 from spantally.library.usage_shapes import BARE_KEYS, MODIFIER_KEYS, SHAPE_ORDER, SHAPES, Shape
 from spantally.model.money import MOST_COST, NANOS
@@ -82,7 +80,7 @@ def _with_tool_calls(usage: Usage | None, output: object) -> Usage | None:
             is_search = not isinstance(action, Mapping) or action.get("type") == "search"
             if is_search and (unit := BILLED_TOOLS.get(str(item.get("type")))):
                 details[unit] = details.get(unit, 0) + 1
-    return msgspec.structs.replace(usage, details=details or None)
+    return Usage(*usage.counts(), details or None)
 
 
 def _as_mapping(raw: object) -> Mapping[str, Any]:

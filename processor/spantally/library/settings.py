@@ -1,11 +1,15 @@
 """The parts of the config that decide what is counted, and the readers and prices that are built from them."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from threading import RLock
 from typing import Any
 
+from spantally.accounting.engine import Engine
+from spantally.accounting.memory_store import MemoryStore
+from spantally.accounting.revisions import Revisions
 from spantally.dialects import DialectRow
 from spantally.extract import Reader, ReadSettings
 from spantally.extract.requests import RequestReader
@@ -39,11 +43,11 @@ class Settings:
         return all_dimensions(self.attribution, self.lookups)
 
     @cached_property
-    def engine(self) -> "Engine":
-        return Engine(self)
+    def runtime(self) -> "Runtime":
+        return Runtime(self)
 
 
-class Engine:
+class Runtime:
     """Its caches are not safe to share between threads, so hold `lock` to use it."""
 
     def __init__(self, settings: Settings) -> None:
@@ -55,6 +59,13 @@ class Engine:
         self.rules = Rules(
             Pricer(settings.prices, self.problems), lookups=settings.lookups, across_processes=settings.across_processes
         )
+        self._revisions = Revisions(self.rules, MemoryStore())
+
+    def new_engine(self, store: MemoryStore) -> Engine:
+        engine = Engine(self.rules, self.problems, store, revisions=self._revisions)
+        engine.has_counters = False
+        engine.limits.step_records = sys.maxsize >> 2
+        return engine
 
 
 DEFAULT = Settings()

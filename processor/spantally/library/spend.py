@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any, Final
 
-from spantally.accounting.engine import Books
-from spantally.accounting.inbox import Inbox
-from spantally.accounting.run_store import MemoryShelf
+from spantally.accounting.engine import Work
+from spantally.accounting.memory_store import MemoryStore
 from spantally.library.sdk_spans import request_of
-from spantally.library.settings import DEFAULT, Engine, Settings
+from spantally.library.settings import DEFAULT, Runtime, Settings
 from spantally.model.call import UNKNOWN, Call
 from spantally.model.record import Record
 from spantally.model.totals import MixedCurrencies, Totals
@@ -107,7 +107,7 @@ def _is_request(item: object) -> bool:
     return isinstance(item, bytes | bytearray | str | Mapping) or hasattr(item, "SerializeToString")
 
 
-def read_records(telemetry: Any, engine: Engine, now: float) -> list[Record]:
+def read_records(telemetry: Any, runtime: Runtime, now: float) -> list[Record]:
     records: list[Record] = []
     spans = []
     for item in [telemetry] if _is_request(telemetry) else telemetry:
@@ -123,10 +123,10 @@ def read_records(telemetry: Any, engine: Engine, now: float) -> list[Record]:
                 else item.SerializeToString()
             )
             signal, is_json = kind_of(bytes(body))
-            records += engine.requests.read(signal, bytes(body), is_json, now).records
+            records += runtime.requests.read(signal, bytes(body), is_json, now).records
         else:
             raise TypeError(f"expected finished OpenTelemetry SDK spans or OTLP requests, not {type(item).__name__}")
-    return records + engine.spans.read_traces(request_of(spans), now).records if spans else records
+    return records + runtime.spans.read_traces(request_of(spans), now).records if spans else records
 
 
 def spend_of(spans: Any, settings: Settings = DEFAULT) -> list[SpendRecord]:
@@ -134,12 +134,13 @@ def spend_of(spans: Any, settings: Settings = DEFAULT) -> list[SpendRecord]:
 
     They are in the order in which their answers came. Raises MalformedRequest.
     """
-    engine, shelf, inbox = settings.engine, MemoryShelf(), Inbox()
+    runtime = settings.runtime
     now = datetime.now(UTC).timestamp()  # dates a span that has no time of its own
-    with engine.lock:
-        inbox.add(read_records(spans, engine, now))
-        Books(engine.rules, engine.problems, shelf).visit(inbox.runs, now, final=True)
-    calls = sorted((call for run in shelf.all_runs() for call in run.calls), key=lambda call: (call.at, call.views))
+    with runtime.lock:
+        engine = runtime.new_engine(MemoryStore())
+        engine.add(read_records(spans, runtime, now))
+        runs = engine.resolve(Work(list(engine.inbox.runs), is_final=True), now).workspace.runs.values()
+    calls = sorted((call for run in runs for call in run.new_entries if call.is_spend()), key=attrgetter("at", "views"))
     dimensions = settings.dimensions
     return [SpendRecord(call, dimensions) for call in calls]
 

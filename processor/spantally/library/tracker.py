@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from threading import Lock
 from typing import Any, Final
 
-from spantally.accounting.engine import Books
-from spantally.accounting.run_store import MemoryShelf
+from spantally.accounting.engine import Engine, Work
+from spantally.accounting.memory_store import MemoryStore
 from spantally.library.sdk_spans import STATUSES, Part, Request, Scoped, Sourced, Span, columns
-from spantally.library.settings import DEFAULT, Settings
+from spantally.library.settings import DEFAULT, Runtime, Settings
 from spantally.library.spend import read_records
 from spantally.library.usage_report import UsageReport
-from spantally.model.budget_context import BudgetContext, trace_context
+from spantally.model.budget_context import BudgetContext, Spent, trace_context
 from spantally.model.record import Record
 
 MOST_TRACES: Final = 10_000
@@ -33,18 +33,29 @@ def _id(given: Id, size: int) -> bytes:
 
 
 class _Trace:
-    __slots__ = ("shelf", "unresolved")
+    __slots__ = ("engine", "store", "unresolved")
 
     def __init__(self) -> None:
-        self.shelf = MemoryShelf()
         self.unresolved: list[Record] = []
+        self.store = MemoryStore()
+        self.engine: Engine | None = None  # most traces are never asked about
+
+    def resolve(self, key: bytes, runtime: Runtime) -> Engine:
+        engine = self.engine = self.engine or runtime.new_engine(self.store)
+        if self.unresolved:
+            engine.add(self.unresolved)
+            self.unresolved = []
+            engine.step(Work([key], is_final=True), 0)
+        while self.store.revisits:
+            engine.step(Work(revisits=[self.store.revisits.pop()], is_final=True), 0)
+        return engine
 
 
 class Tracker:
     """Safe to share between threads. Past `most_traces`, the trace that was least recently fed or asked about is dropped."""
 
     def __init__(self, settings: Settings = DEFAULT, most_traces: int = MOST_TRACES) -> None:
-        self._engine, self._most_traces = settings.engine, most_traces
+        self._runtime, self._most_traces = settings.runtime, most_traces
         self._traces: OrderedDict[bytes, _Trace] = OrderedDict()
         self._unread: list[Any] = []
         self._lock = Lock()
@@ -68,23 +79,22 @@ class Tracker:
         # A turn that is fed directly has no calls below it, so it is one itself.
         attributes = columns(report.attributes() | {"gen_ai.operation.name": "chat"})
         span = Span(trace, own, b"", attributes, at, at, status=STATUSES[0])
-        with self._lock, self._engine.lock:
+        with self._lock, self._runtime.lock:
             self._read()
             request = Request([Sourced(Part(columns({})), [Scoped(Part(name="spantally"), [span])])])
-            self._keep(self._engine.spans.read_traces(request, now).records)
+            self._keep(self._runtime.spans.read_traces(request, now).records)
 
     def context(self, trace_id: Id, span_id: Id | None = None) -> BudgetContext:
         """The same keys as GET /api/v1/budget."""
-        key, turn, engine = _id(trace_id, 16), None if span_id is None else _id(span_id, 8), self._engine
-        with self._lock, engine.lock:
+        key, turn = _id(trace_id, 16), None if span_id is None else _id(span_id, 8)
+        with self._lock, self._runtime.lock:
             self._read()
             if (trace := self._traces.get(key)) is None:
-                return trace_context([])
+                return trace_context(Spent())
             self._traces.move_to_end(key)
-            if trace.unresolved:
-                Books(engine.rules, engine.problems, trace.shelf).visit({key: trace.unresolved}, 0, final=True)
-                trace.unresolved = []
-            return trace_context((call for run in trace.shelf.all_runs() for call in run.calls), turn, seen=True)
+            workspace = trace.resolve(key, self._runtime).workspace()
+            run = workspace.run(key)
+            return trace_context(Spent.of_run(workspace.totals(run)), workspace.call_of(run, turn) if turn else None, seen=True)
 
     def end_trace(self, trace_id: Id) -> None:
         """Frees a trace's memory early."""
@@ -95,8 +105,8 @@ class Tracker:
     def _read(self) -> None:
         if self._unread:
             spans, self._unread = self._unread, []
-            with self._engine.lock:
-                self._keep(read_records(spans, self._engine, datetime.now(UTC).timestamp()))
+            with self._runtime.lock:
+                self._keep(read_records(spans, self._runtime, datetime.now(UTC).timestamp()))
 
     def _keep(self, records: list[Record]) -> None:
         traces = self._traces

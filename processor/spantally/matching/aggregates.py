@@ -1,123 +1,209 @@
-"""Decides which aggregates count. One counts only for spend that no call shows."""
+"""Decides what an aggregate adds to the calls. It counts only for spend that no call shows.
 
-from collections import defaultdict
-from collections.abc import Callable
-from itertools import accumulate
+Calls account for an aggregate if they lie below it, or may do so through a missing span, or lie in other runs and share its
+declared run id, or its session and its time. Of nested aggregates the innermost count, so they are decided from the inside out.
+"""
 
-from msgspec.structs import astuple, replace
+from typing import Final
 
-from spantally.attribution import Ancestry
-from spantally.matching.merge import Draft, alone, view_of
-from spantally.matching.predicates import EVENT_SLACK, equal_counts, is_instant, overlap
-from spantally.model.record import Record, View
-from spantally.model.usage import Usage
+from msgspec.structs import replace
+from mypy_extensions import trait
 
-# In a run with more, aggregates are compared only with the calls below them.
-MOST_COMPARISONS = 1_000_000
+from spantally.matching.merge import MergedCall
+from spantally.matching.rules import EVENT_SLACK, SECOND, differ, overlap, same_output
+from spantally.matching.views import MAX_NESTING, ResolvedView
+from spantally.model.call import AGGREGATE, MODEL_CALL, UNEXPLAINED, Call
+from spantally.model.record import TRUSTED_TOTAL, Labels
+from spantally.model.route import UNPRICED, Claim
+from spantally.model.usage import Usage, added, beyond, has_fallen
+
+LOOK_BACK: Final = 3600 * SECOND  # from an aggregate that has no interval of its own
+LONGEST: Final = 86_400 * SECOND
 
 
-def growth(total: View, before: View | None) -> View:
-    """What a running total has gained. One that fell has started afresh."""
+@trait
+class Surroundings:
+    """What lies around an aggregate, but for what is below it."""
+
+    def calls_in_run(self, total: ResolvedView, since: int, until: int) -> list[Call]:
+        """At least those that ended between these times."""
+        raise NotImplementedError
+
+    def calls_in_thread(self, total: ResolvedView, since: int, until: int) -> list[Call]:
+        """Likewise, of any run."""
+        raise NotImplementedError
+
+    def views_of(self, call: Call, run: bytes) -> list[ResolvedView]:
+        raise NotImplementedError
+
+    def total_before(self, total: ResolvedView) -> ResolvedView | None:
+        raise NotImplementedError
+
+
+def thread_of(labels: Labels) -> str | None:
+    """What ties runs together when their traces do not."""
+    return labels.get("run_id") or labels.get("session")
+
+
+def is_priced(call: Call) -> bool:
+    return call.claim is not None or (call.usage is not None and call.terms.provenance != UNPRICED)
+
+
+def mark_below(call: Call, view: ResolvedView) -> None:
+    """Tells all that lie above one of a call's views. Far up a deep chain, one call with usage says enough."""
+    holder, steps = view.holder, 0
+    while holder is not None:
+        below = holder.calls_below
+        if below is None:
+            holder.calls_below = [call]
+        elif below[-1] is call or (steps >= MAX_NESTING and (call.usage is None or below[-1].usage is not None)):
+            return
+        else:
+            below.append(call)
+        holder, steps = holder.holder, steps + 1
+
+
+def decide(total: ResolvedView, surroundings: Surroundings) -> MergedCall | None:
+    """None if calls show all that it does."""
+    below = total.calls_below or []
+    is_trusted = total.record.flags & TRUSTED_TOTAL != 0
+    shown, has_usage, has_price = 0, False, total.claim is None
+    for call in below:
+        if call.usage is not None:
+            shown += call.usage.input or 0
+            has_usage = True
+        has_price = has_price or is_priced(call)
+    is_explained = total.view.running or total.is_partly_read or _input(total.usage) <= shown
+    if has_usage and has_price and is_explained and not is_trusted:
+        return None
+
+    row = MergedCall(total)
+    row.kind, row.ids = AGGREGATE, ()
+    if total.view.running:
+        _keep_growth(row, surroundings.total_before(total))
+    calls = list(dict.fromkeys(below + _beside(total, row.usage, surroundings)))
+    elsewhere = _elsewhere(total, row.usage, surroundings)
+    if any(call.usage is not None for call in calls):
+        return _remainder(row, calls, elsewhere, is_trusted)
+    answered = [call for call in below if not call.failed]
+    if not answered and elsewhere and sum([_input(call.usage) for call in elsewhere]) >= _input(row.usage):
+        return None
+    if any(map(is_priced, calls)):
+        row.claim = None
+    if answered:
+        _complete(row, answered)
+    return row if row.usage is not None or _amount(row.claim) else None
+
+
+def _input(usage: Usage | None) -> int:
+    return 0 if usage is None else usage.input or 0
+
+
+def _amount(claim: Claim | None) -> int:
+    return 0 if claim is None else claim.amount
+
+
+def _keep_growth(row: MergedCall, before: ResolvedView | None) -> None:
+    """A total that fell has started afresh."""
     if before is None:
-        return total
-    usage, claim = total.usage, total.claim
-    if usage and before.usage:
-        counts = [now and now - (then or 0) for now, then in zip(astuple(usage)[:5], astuple(before.usage)[:5], strict=True)]
-        if any(count and count < 0 for count in counts):
-            return total
-        earlier = before.usage.details or {}
-        details = {name: gain for name, count in (usage.details or {}).items() if (gain := count - earlier.get(name, 0)) > 0}
-        usage = replace(Usage(*counts), details=details or None) if any(counts) else None
-    if claim and before.claim and claim.currency == before.claim.currency and claim.amount >= before.claim.amount:
-        claim = replace(claim, amount=claim.amount - before.claim.amount)
-    return replace(total, usage=usage, claim=claim)
+        return
+    if row.usage is not None and before.usage is not None:
+        if has_fallen(row.usage, before.usage):
+            return
+        row.usage = beyond(row.usage, before.usage)
+    claim, earlier = row.claim, before.claim
+    if claim is not None and earlier is not None and claim.currency == earlier.currency and claim.amount >= earlier.amount:
+        row.claim = replace(claim, amount=claim.amount - earlier.amount)
 
 
-def uncovered(
-    aggregates: list[Record], calls: list[Draft], ancestry: Ancestry, is_priced: Callable[[Draft], bool]
-) -> list[Draft]:
-    """The aggregates that add tokens, or only a cost, to a run's calls. Of nested ones, the innermost count."""
-    with_usage: set[bytes] = set()
-    with_price: set[bytes] = set()
-    _mark([call for call in calls if call.usage], with_usage, ancestry)
-    left = [record for record in aggregates if record.id not in with_usage or view_of(record).claim]
-    if left:
-        _mark(list(filter(is_priced, calls)), with_price, ancestry)
-        left = [record for record in left if record.id not in with_usage or record.id not in with_price]
-    if not left:
+def _complete(row: MergedCall, calls: list[Call]) -> None:
+    """It adds to calls that are counted already, and takes their model if it names none."""
+    row.requests = 0
+    if row.route.model is None and len({call.terms.route for call in calls}) == 1:
+        row.route = calls[0].terms.route
+
+
+def _remainder(row: MergedCall, calls: list[Call], elsewhere: list[Call], is_trusted: bool) -> MergedCall | None:
+    shown = Usage()
+    for call in calls + elsewhere:
+        if call.usage is not None:
+            shown = added(shown, call.usage)
+    rest = None if row.usage is None else beyond(row.usage, shown)
+    claim, has_price = row.claim, any(map(is_priced, calls))
+    if not has_price and _amount(claim):
+        row.usage, row.requests = rest if is_trusted else None, 0
+        return row
+    if rest is None or not (is_trusted or rest.input):
+        return None
+    _complete(row, [call for call in calls if call.usage is not None])
+    row.usage, row.claim = rest, None
+    if not is_trusted:
+        row.kind = UNEXPLAINED
+    elif claim is not None and all(call.terms.currency == claim.currency for call in calls):
+        row.claim = replace(claim, amount=max(0, claim.amount - sum([call.cost for call in calls])))
+    return row
+
+
+def window(total: ResolvedView, looks_back: bool) -> tuple[int, int]:
+    """When the calls that it sums can have ended."""
+    record = total.record
+    since = max(record.start, record.end - LONGEST)
+    return since - LOOK_BACK if looks_back else since, record.end + EVENT_SLACK
+
+
+def _elsewhere(total: ResolvedView, usage: Usage | None, surroundings: Surroundings) -> list[Call]:
+    """The calls of other runs and other emitters that it may be summing."""
+    if thread_of(total.labels) is None:
         return []
-
-    bare: dict[bytes, list[Draft]] = defaultdict(list)  # the calls without usage that are directly below each
-    for call in calls:
-        if not call.usage and (holder := call.lines[0].holder):
-            bare[holder.id].append(call)
-    others = [call for call in calls if call.usage or call.claim] if len(left) * len(calls) <= MOST_COMPARISONS else []
-    counted: list[Draft] = []
-    for record in _innermost_first(left, ancestry):
-        draft = alone(record, [ancestry.above(record)], ancestry.labels([record]))
-        beside = _accounting_for(draft, others, counted[-100:], ancestry)
-        if record.id in with_usage or any(call.usage for call in beside):
-            draft.usage, draft.requests = None, 0
-        if record.id in with_price or any(map(is_priced, beside)):
-            draft.claim = None
-        if not draft.usage and not (draft.claim and draft.claim.amount):
-            continue
-        if answered := [call for call in bare.get(record.id, ()) if not call.failed]:
-            draft.requests = 0
-            if not draft.route.model and len({call.route for call in answered}) == 1:
-                draft.route = answered[0].route
-        counted.append(draft)
-        if draft.usage:
-            _mark([draft], with_usage, ancestry)
-        if is_priced(draft):
-            _mark([draft], with_price, ancestry)
-    return counted
-
-
-def _mark(calls: list[Draft], marked: set[bytes], ancestry: Ancestry) -> None:
-    """Adds all that these calls lie below."""
-    for call in calls:
-        for line in call.lines:
-            holder = line.holder
-            while holder is not None and holder.id not in marked:
-                marked.add(holder.id)
-                holder = ancestry.above(holder).holder
-
-
-def _innermost_first(records: list[Record], ancestry: Ancestry) -> list[Record]:
-    depths: dict[bytes, int] = {}
-    for record in records:
-        chain, depth = [record], 0
-        for holder in ancestry.holders(record):
-            if holder.id in depths:
-                depth = depths[holder.id]
-                break
-            chain.append(holder)
-        depths |= {link.id: depth + steps for steps, link in enumerate(reversed(chain), 1)}
-    return sorted(records, key=lambda record: (-depths[record.id], record.end, record.id))
-
-
-def _accounting_for(total: Draft, calls: list[Draft], counted: list[Draft], ancestry: Ancestry) -> list[Draft]:
-    """The calls that are not known to lie below an aggregate, but that it must be summing."""
-    record = total.views[0]
-    twins = [
-        other
-        for other in counted
-        if other.emitters != total.emitters and overlap(other.views[0], record) and equal_counts(other.usage, total.usage)
+    since, until = window(total, usage is None)
+    return [
+        call
+        for call in surroundings.calls_in_thread(total, since, until)
+        if call.kind == MODEL_CALL
+        and call.usage is not None
+        and total.record.run not in (call.view_runs or [call.run])
+        and call.emitters != total.view.emitter
+        and not differ(call.labels.get("tenant"), total.labels.get("tenant"))
+        and ("run_id" in total.labels or since < call.at <= until)
     ]
-    has_no_interval = is_instant(record)
-    during = sorted(
-        (call for call in calls if call.end <= record.end + EVENT_SLACK and (has_no_interval or overlap(call.views[0], record))),
-        key=lambda call: (-call.end, call.ids),
-    )
+
+
+def _latest_first(call: Call) -> tuple[int, list[bytes]]:
+    return -call.at, call.views
+
+
+def _beside(total: ResolvedView, usage: Usage | None, surroundings: Surroundings) -> list[Call]:
+    """The calls of its run that are not known to lie below it, but that it must be summing."""
+    record, is_point = total.record, total.is_event() or total.is_instant()
+    since, until = window(total, is_point)
+    during: list[Call] = []
+    twins: list[Call] = []
+    for call in surroundings.calls_in_run(total, since, until):
+        if call.kind == MODEL_CALL:
+            if since < call.at <= until and (call.usage is not None or call.claim is not None):
+                slack = EVENT_SLACK if is_point else 0
+                views = surroundings.views_of(call, record.run)
+                if is_point or any(overlap(view.record, record, EVENT_SLACK if view.is_event() else slack) for view in views):
+                    during.append(call)
+        elif call.emitters != total.view.emitter and _equal(call.usage, usage):
+            views = surroundings.views_of(call, record.run)
+            if any(overlap(view.record, record, EVENT_SLACK if is_point or view.is_event() else 0) for view in views):
+                twins.append(call)
+    during.sort(key=_latest_first)
     # An event has no interval, so it is the sum of the latest calls if it is the sum of any.
-    sums = list(accumulate((call.usage and call.usage.input) or 0 for call in during))
-    if total.usage and total.usage.input in sums:
-        return during[: sums.index(total.usage.input or 0) + 1]
-    return twins or [call for call in during if equal_counts(call.usage, total.usage) or _may_be_below(call, record, ancestry)]
+    shown = 0
+    for count, call in enumerate(during, 1):
+        shown += _input(call.usage)
+        if usage is not None and shown == usage.input:
+            return during[:count]
+    return twins or [call for call in during if _equal(call.usage, usage) or _may_be_below(call, total, surroundings)]
 
 
-def _may_be_below(call: Draft, aggregate: Record, ancestry: Ancestry) -> bool:
+def _equal(one: Usage | None, other: Usage | None) -> bool:
+    return one is not None and other is not None and one.input == other.input and same_output(one, other)
+
+
+def _may_be_below(call: Call, total: ResolvedView, surroundings: Surroundings) -> bool:
     """Its parent was filtered out, or it never had one. A chain that breaks where the aggregate's does runs beside it."""
-    gap = ancestry.above(aggregate).missing
-    return all(not view.parent or ancestry.above(view).missing not in (b"", gap) for view in call.views)
+    views = surroundings.views_of(call, total.record.run)
+    return all(not view.record.parent or view.above.missing not in (b"", total.above.missing) for view in views)

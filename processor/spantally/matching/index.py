@@ -1,182 +1,242 @@
-"""Remembers where recent calls were seen, to find their twins, and the aggregates that sum them, in other runs.
+"""Finds the views that could be a view's twins by their counts or their time, in any run.
 
-The service announces each view as it arrives, to learn which runs to visit together. Most views turn out to be a whole call that
-is like no other, and then that first sighting serves for the call too.
+Twins lie close in the time of their spans, however late they arrive. So each view is filed under the stretch of that time (a
+slot) in which it starts and the one in which it ends. Slots are stored with the ledger, and memory is a cache of the recent
+ones. The index gives only hints: the rules decide, on the records themselves.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Final
+from typing import Final, final
 
-from spantally.matching.crowds import Crowd, Lanes, Sighting, rivals
-from spantally.matching.merge import Draft, view_of
-from spantally.matching.predicates import BARE_REACH, EVENT_SLACK, Keys, counts_key, differ, keys_for
-from spantally.model.record import FAILED, Labels, Record, View
+from librt.strings import BytesWriter, read_i64_le, write_i64_le
+from librt.vecs import append, vec
+from mypy_extensions import i64
 
-# A generation is forgotten when the one after it is this old or this full.
-GENERATION_SECONDS: Final = 300
-GENERATION_CALLS: Final = 50_000
-GENERATION_REPEATS: Final = 150_000  # further views of those calls, and replays
-MOST_SUMMED: Final = 1000
-MOST_WATCHED: Final = 16
-NO_KEYS: Final[Keys] = {}
+from spantally.matching.multimap import MultiMap
+from spantally.matching.rules import BARE_ENDS, BARE_ENDS_APART, COUNTS_REACH, SECOND, is_detached
+from spantally.model.keys import text_hash
+from spantally.model.record import Record, View
+from spantally.model.usage import Usage
 
+SLOT_BITS: Final = 34  # 17 seconds
+MOMENT_BITS: Final = 26  # 67 ms
+MAX_CACHED_VIEWS: Final = 100_000
+MAX_CACHED_SLOTS: Final = 5000
+# With more views of one input than this in a slot, only the closest in time are looked at.
+CROWD: Final = 64
+MAX_STEPS: Final = 2048
+MAX_HINTS: Final = 32
 
-class _Generation:
-    def __init__(self, began: float) -> None:
-        self.began = began
-        self.size = self.repeats = 0
-        self.keyed: dict[int, Sighting | Crowd] = {}
-        self.counted, self.bare = Lanes(), Lanes()  # with usage, and without
-        self.bare_moments: set[int] = set()  # around those without
-        self.watched: dict[str, list[bytes]] = {}  # the runs with aggregates that no call accounts for, by thread
-        self.unthreaded: list[Sighting] = []  # sorted only when such an aggregate needs them
-        self._by_thread: dict[str | None, list[Sighting]] = defaultdict(list)
+# A stored view is these 64-bit words, little-endian.
+RUN_HIGH: Final = 0
+RUN_LOW: Final = 1
+SPAN: Final = 2
+START: Final = 3
+END: Final = 4
+INPUTS: Final = 5  # with and without the cache, 31 bits each
+OUTPUTS: Final = 6  # with and without reasoning
+TRAITS: Final = 7  # a hash of the emitter, above these bits:
+WORDS: Final = 8
+LACKS_USAGE: Final = 1
+LACKS_MODEL: Final = 2
+DETACHED: Final = 4
+LOW_BITS: Final = (1 << 31) - 1
 
-    def by_thread(self) -> dict[str | None, list[Sighting]]:
-        for sighting in self.unthreaded:
-            self._by_thread[sighting.thread].append(sighting)
-        self.unthreaded.clear()
-        return self._by_thread
-
-
-def _keys_of(draft: Draft) -> Keys:
-    return keys_for([text for record in draft.views for text in view_of(record).ids], draft.usage, draft.labels)
-
-
-def _moment(end: int, failed: bool) -> int:
-    return end // BARE_REACH * 2 + failed
+# Kinds of key in a slot.
+BY_INPUT: Final = 0
+BY_MOMENT: Final = 1
+BARE_BY_MOMENT: Final = 2
 
 
-def _thread(labels: Labels) -> str | None:
-    return labels.get("run_id") or labels.get("session")
+def slots_of(record: Record) -> tuple[int, int]:
+    return record.start >> SLOT_BITS, record.end >> SLOT_BITS
 
 
-def _sighting(tag: bytes, draft: Draft) -> Sighting:
-    labels, service = draft.labels, draft.views[0].origin.labels.get("service")
-    tenant, size = labels.get("tenant"), draft.usage.input if draft.usage else None
-    return Sighting(draft.end, tag, draft.ids[0], draft.emitters, service, draft.failed, tenant, size, _thread(labels), True)
+def write_view(out: BytesWriter, record: Record, view: View, usage: Usage | None) -> None:
+    out.write(record.run)
+    out.write(record.id)
+    write_i64_le(out, record.start)
+    write_i64_le(out, record.end)
+    traits = text_hash(view.emitter) << 3 | (DETACHED if is_detached(record) else 0)
+    if view.route.answered is None and view.route.requested is None:
+        traits |= LACKS_MODEL
+    if usage is None:
+        write_i64_le(out, 0)
+        write_i64_le(out, 0)
+        write_i64_le(out, traits | LACKS_USAGE)
+    else:
+        tokens_in, tokens_out = usage.input or 0, usage.output or 0
+        write_i64_le(out, (tokens_in & LOW_BITS) << 31 | ((tokens_in - usage.cache) & LOW_BITS))
+        write_i64_le(out, (tokens_out & LOW_BITS) << 31 | ((tokens_out - (usage.reasoning or 0)) & LOW_BITS))
+        write_i64_le(out, traits)
 
 
-class Sightings:
+def _pairs_meet(one: i64, other: i64) -> bool:
+    """Whether one's whole count is the other's, with or without its part."""
+    return one >> 31 == other >> 31 or one >> 31 == other & LOW_BITS or one & LOW_BITS == other >> 31
+
+
+@final
+class Slot:
     def __init__(self) -> None:
-        self._young, self._old = _Generation(0), _Generation(0)
-        self.stirred: set[bytes] = set()  # runs whose aggregates a new call may account for
+        self.words = vec[i64]()
+        self.rows = MultiMap()  # from a key to where each view starts in `words`
+        self.has_bare = False
+        self.last_stored = 0  # the id of the last of the store's rows that it holds
+        self.last_arrival = 0.0  # of the views that were added before they were stored
+        self.last_used = 0
 
-    def age(self, now: float) -> None:
-        young = self._young
-        if now - young.began > GENERATION_SECONDS or young.size > GENERATION_CALLS or young.repeats > GENERATION_REPEATS:
-            self._young, self._old = _Generation(now), young
+    def add(self, data: bytes) -> None:
+        for first in range(0, len(data), 8 * WORDS):
+            row: i64 = len(self.words)
+            for word in range(WORDS):
+                self.words = append(self.words, read_i64_le(data, first + 8 * word))
+            inputs, moment = self.words[row + INPUTS], self.words[row + END] >> MOMENT_BITS
+            self.rows.add(moment << 2 | BY_MOMENT, row)
+            if self.words[row + TRAITS] & LACKS_USAGE:
+                self.rows.add(moment << 2 | BARE_BY_MOMENT, row)
+                self.has_bare = True
+                continue
+            self.rows.add(inputs >> 31 << 2 | BY_INPUT, row)
+            if inputs >> 31 != inputs & LOW_BITS:
+                self.rows.add((inputs & LOW_BITS) << 2 | BY_INPUT, row)
 
-    def announce(self, record: Record) -> Sequence[Sighting]:
-        """Returns the views and calls of other runs that could be its twins."""
-        view: View = record.view  # type: ignore[assignment]
-        labels, usage = record.labels, view.usage
-        service, size = record.origin.labels.get("service"), usage.input if usage else None
-        failed = record.flags & FAILED != 0
-        own = Sighting(record.end, record.run, record.id, view.emitter, service, failed, labels.get("tenant"), size)
-        keys = keys_for(view.ids, usage, labels)
-        if self._index(own, keys, usage is None) or self._is_near_bare(own):
-            return self._near(own, keys, usage is None)
-        return ()
 
-    def add(self, tag: bytes, draft: Draft) -> bool:
-        """Whether a call that was added before could be its twin."""
-        young, old, keys, is_suspect = self._young, self._old, NO_KEYS, False
-        if (own := self._adopt(tag, draft)) is None:
-            is_suspect = self._index(own := _sighting(tag, draft), keys := _keys_of(draft), draft.usage is None)
-        if own.thread and draft.usage is not None:
-            young.unthreaded.append(own)
-            if young.watched or old.watched:
-                self.stirred.update(young.watched.get(own.thread, ()), old.watched.get(own.thread, ()))
-        return (is_suspect or self._is_near_bare(own)) and bool(self._near(own, keys, draft.usage is None))
+@final
+class Search:
+    """One view's search. Each hint is a run's key followed by a span's id."""
 
-    def _is_near_bare(self, own: Sighting) -> bool:
-        young, old = self._young.bare_moments, self._old.bare_moments
-        return bool(young or old) and ((moment := _moment(own.end, own.failed)) in young or moment in old)
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._start = read_i64_le(data, 8 * START)
+        self._end = read_i64_le(data, 8 * END)
+        self._inputs = read_i64_le(data, 8 * INPUTS)
+        self._outputs = read_i64_le(data, 8 * OUTPUTS)
+        self._traits = read_i64_le(data, 8 * TRAITS)
+        self._steps: i64 = 0
+        self.hints: list[bytes] = []
 
-    def _adopt(self, tag: bytes, draft: Draft) -> Sighting | None:
-        """The sighting of a call's only view, if it has all the call's keys to itself."""
-        labels = draft.labels
-        if draft.usage is None or len(draft.ids) > 1 or "run_id" in labels:
-            return None
-        key = counts_key(draft.usage)
-        own = self._young.keyed.get(key) or self._old.keyed.get(key)
-        if type(own) is not Sighting or own.is_call or not own.is_alone:
-            return None
-        if own.view != draft.ids[0] or own.tag != tag or own.end != draft.end or own.failed != draft.failed:
-            return None
-        own.tenant, own.thread, own.is_call = labels.get("tenant"), _thread(labels), True
-        return own
+    def look_in(self, slot: Slot) -> None:
+        self._steps = 0
+        is_crowded = False
+        if not self._traits & LACKS_USAGE:
+            whole, fresh = self._inputs >> 31, self._inputs & LOW_BITS
+            is_crowded = self._follow(slot, whole << 2 | BY_INPUT, CROWD)
+            if fresh != whole and self._follow(slot, fresh << 2 | BY_INPUT, CROWD):
+                is_crowded = True
+        if is_crowded:
+            self.hints.clear()
+            self._look_around(slot, BY_MOMENT, 2 * SECOND)
+        elif self._traits & LACKS_USAGE:
+            self._look_around(slot, BY_MOMENT, BARE_ENDS)
+        elif slot.has_bare:
+            self._look_around(slot, BARE_BY_MOMENT, BARE_ENDS)
 
-    def _index(self, own: Sighting, keys: Keys, is_bare: bool) -> bool:
-        """False if no twin has any of its keys."""
-        young = self._young
-        if is_bare:
-            young.bare_moments.update(_moment(own.end + shift, own.failed) for shift in (-BARE_REACH, 0, BARE_REACH))
-        (young.bare if is_bare else young.counted).unsorted.append(own)
-        keyed, older, is_suspect, is_repeat = young.keyed, self._old.keyed, False, False
-        for key in keys:
-            if (found := keyed.setdefault(key, own)) is not own:
-                own.is_alone = False
-                if isinstance(found, Sighting):
-                    found.is_alone = False
-                    if found.tag == own.tag and not found.is_call:  # one view is enough to tie a run
-                        keyed[key], is_repeat = own, True
-                    else:
-                        found = keyed[key] = Crowd(found)
-                if isinstance(found, Crowd):
-                    found.add(own)
-                    is_suspect |= found.is_mixed
-            if key in older:
-                is_suspect, own.is_alone = True, False
-                if isinstance(found := older[key], Sighting):
-                    found.is_alone = False
-        young.size += not is_repeat
-        young.repeats += is_repeat
-        return is_suspect
+    def _look_around(self, slot: Slot, kind: i64, reach: i64) -> None:
+        """From its own moment outwards."""
+        moment = self._end >> MOMENT_BITS
+        for step in range((reach >> MOMENT_BITS) + 2):
+            if step > 1 and (len(self.hints) >= MAX_HINTS or self._steps > MAX_STEPS):
+                return
+            self._follow(slot, (moment - step) << 2 | kind, MAX_STEPS)
+            if step:
+                self._follow(slot, (moment + step) << 2 | kind, MAX_STEPS)
 
-    def near(self, tag: bytes, draft: Draft) -> list[Sighting]:
-        """Calls of other runs and other emitters that could be this one."""
-        return self._near(_sighting(tag, draft), _keys_of(draft), draft.usage is None)
-
-    def _near(self, own: Sighting, keys: Keys, is_bare: bool) -> list[Sighting]:
-        found: list[Sighting] = []
-        moment = _moment(own.end, own.failed)
-        for generation in (self._young, self._old):
-            for key, reach in keys.items():
-                if isinstance(held := generation.keyed.get(key), Crowd):
-                    found += held.near(own, reach)
-                elif held is not None and abs(held.end - own.end) <= reach:
-                    found += rivals(own, [held])
-            if moment in generation.bare_moments:
-                found += generation.bare.near(own, BARE_REACH)
-            if is_bare:
-                found += generation.counted.near(own, BARE_REACH)
-        return found
-
-    def account_for(self, tag: bytes, total: Draft) -> bool:
-        """Whether calls in other runs, of an aggregate's declared run or else of its session and its time, hold all its input.
-
-        If not, its run is stirred when another such call comes.
-        """
-        own, record = _sighting(tag, total), total.views[0]
-        if own.thread is None:
-            return False
-        is_timeless = "run_id" in total.labels or total.usage is None
-        inputs = {
-            (other.tag, other.view): other.input or 0
-            for generation in (self._old, self._young)
-            for other in generation.by_thread().get(own.thread, [])[-MOST_SUMMED:]
-            if other.tag != tag
-            and other.emitters != own.emitters
-            and not differ(own.tenant, other.tenant)
-            and (is_timeless or record.start < other.end <= record.end + EVENT_SLACK)
-        }
-        if inputs and sum(inputs.values()) >= (own.input or 0):
-            return True
-        watched = self._young.watched.setdefault(own.thread, [])
-        if tag not in watched:
-            watched[:] = [*watched[1 - MOST_WATCHED :], tag]
-            self._young.size += 1
+    def _follow(self, slot: Slot, key: i64, max_steps: i64) -> bool:
+        """True if there were more views under the key than it looked at."""
+        link = slot.rows.first(key)
+        while link >= 0:
+            if max_steps == 0:
+                return True
+            max_steps -= 1
+            self._steps += 1
+            row = slot.rows.value(link)
+            if len(self.hints) < 4 * MAX_HINTS and self._could_be_twin(slot.words, row):
+                hint = BytesWriter()
+                for word in range(SPAN + 1):
+                    write_i64_le(hint, slot.words[row + word])
+                self.hints.append(hint.getvalue())
+            link = slot.rows.next(link, key)
         return False
+
+    def _could_be_twin(self, words: vec[i64], row: i64) -> bool:
+        traits, ends = words[row + TRAITS], abs(words[row + END] - self._end)
+        is_same_emitter = traits >> 3 == self._traits >> 3
+        if (traits | self._traits) & LACKS_USAGE:
+            if is_same_emitter or ends > BARE_ENDS:
+                return False
+            return (ends <= BARE_ENDS_APART and (traits | self._traits) & DETACHED != 0) or self._is_same_run(words, row)
+        if not _pairs_meet(words[row + OUTPUTS], self._outputs) or not _pairs_meet(words[row + INPUTS], self._inputs):
+            return False
+        if ends > COUNTS_REACH and abs(words[row + START] - self._start) > COUNTS_REACH:
+            return False
+        return not is_same_emitter or ((traits ^ self._traits) & LACKS_MODEL != 0 and self._is_same_run(words, row))
+
+    def _is_same_run(self, words: vec[i64], row: i64) -> bool:
+        return words[row + RUN_HIGH] == read_i64_le(self._data, 0) and words[row + RUN_LOW] == read_i64_le(self._data, 8)
+
+
+def slots_around(record: Record) -> list[int]:
+    """Where its twins are filed."""
+    slots: list[int] = []
+    for moment in (
+        record.end - COUNTS_REACH,
+        record.end + COUNTS_REACH,
+        record.start - COUNTS_REACH,
+        record.start + COUNTS_REACH,
+    ):
+        if moment >> SLOT_BITS not in slots:
+            slots.append(moment >> SLOT_BITS)
+    return slots
+
+
+@final
+class TwinIndex:
+    def __init__(self) -> None:
+        self.slots: dict[int, Slot] = {}
+        self._clock = 0
+
+    def slot(self, number: int) -> Slot:
+        slot = self.slots.get(number)
+        if slot is None:
+            slot = Slot()
+            self.slots[number] = slot
+        slot.last_used = self._clock
+        return slot
+
+    def add(self, record: Record, view: View, usage: Usage | None) -> None:
+        """For a view that is not stored yet. Its twins must not settle before it is looked at."""
+        out = BytesWriter()
+        write_view(out, record, view, usage)
+        data = out.getvalue()
+        first, last = slots_of(record)
+        for number in (last,) if first == last else (first, last):
+            slot = self.slot(number)
+            slot.add(data)
+            slot.last_arrival = max(slot.last_arrival, record.arrived)
+
+    def hints(self, record: Record, view: View, usage: Usage | None) -> list[bytes]:
+        out = BytesWriter()
+        write_view(out, record, view, usage)
+        search = Search(out.getvalue())
+        hints: list[bytes] = []
+        for number in slots_around(record):
+            slot = self.slots.get(number)
+            if slot is not None:
+                search.look_in(slot)
+                hints.extend(search.hints)
+                search.hints.clear()
+        return hints
+
+    def trim(self, oldest_unstored: float | None) -> None:
+        """Drops the slots that were used longest ago, but none that has views which are not stored yet."""
+        self._clock += 1
+        size = sum([len(slot.words) for slot in self.slots.values()]) // WORDS
+        if size <= MAX_CACHED_VIEWS and len(self.slots) <= MAX_CACHED_SLOTS:
+            return
+        for used, number in sorted([(slot.last_used, number) for number, slot in self.slots.items()]):
+            if used >= self._clock - 1 or (size <= MAX_CACHED_VIEWS // 2 and len(self.slots) <= MAX_CACHED_SLOTS // 2):
+                return
+            slot = self.slots[number]
+            if oldest_unstored is None or slot.last_arrival < oldest_unstored:
+                size -= len(slot.words) // WORDS
+                del self.slots[number]

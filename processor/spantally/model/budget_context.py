@@ -1,10 +1,12 @@
 """What has been spent, as the flat integers and booleans that a policy engine takes. The service and the tracker share this."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from spantally.model.call import Call
 from spantally.model.route import UNPRICED
+from spantally.model.run_summary import Group
+from spantally.model.sums import Sums
 
 BudgetContext = dict[str, int | bool]
 
@@ -29,15 +31,21 @@ class Spent:
 
     __slots__ = ("calls", "cost", "input", "output", "unpriced")
 
-    def __init__(self, calls: Iterable[Call] = ()) -> None:
+    def __init__(self) -> None:
         self.calls = self.unpriced = self.input = self.output = 0
         self.cost = {"USD": 0}  # billionths, by currency
-        for call in calls:
-            self.add(call)
 
-    def add(self, call: Call) -> None:
-        calls, tokens_in, _, _, tokens_out, _, cost = call.amounts()
-        self.add_sums(calls, calls if call.terms.provenance == UNPRICED else 0, tokens_in, tokens_out, call.terms.currency, cost)
+    @classmethod
+    def of_run(cls, totals: Mapping[Group, Sums], tenant: str | None = None) -> "Spent":
+        spent = cls()
+        for group, sums in totals.items():
+            if tenant in (None, group.tenant):
+                spent.add(sums, group.currency, group.provenance)
+        return spent
+
+    def add(self, sums: Sums, currency: str, provenance: str) -> None:
+        unpriced = sums.calls if provenance == UNPRICED else 0
+        self.add_sums(sums.calls, unpriced, sums.input_tokens, sums.output_tokens, currency, sums.cost)
 
     def add_sums(self, calls: int, unpriced: int, tokens_in: int, tokens_out: int, currency: str, cost: int) -> None:
         self.calls += calls
@@ -69,17 +77,14 @@ class Spent:
         }
 
 
-def trace_context(calls: Iterable[Call], span_id: bytes | None = None, *, seen: bool = False) -> BudgetContext:
-    """What a run's calls have spent, and the turn whose model call has `span_id` among its views.
+def trace_context(spent: Spent, turn: Call | None = None, *, seen: bool = False) -> BudgetContext:
+    """What a run's calls have spent, and the model call of one turn.
 
-    The keys are the same with or without a span, since Cedar skips a policy that reads a missing one. `seen` says that the run is
+    The keys are the same with or without a turn, since Cedar skips a policy that reads a missing one. `seen` says that the run is
     known although it has no calls.
     """
-    calls = list(calls)
-    turn = [call for call in calls if span_id in call.views] if span_id else []
-    return {
-        "trace_seen": seen or bool(calls),
-        **Spent(calls).context("trace"),
-        "span_seen": bool(turn),
-        **Spent(turn).context("span"),
-    }
+    of_turn, has_turn = Spent(), turn is not None and turn.is_spend()
+    if turn is not None and has_turn:
+        of_turn.add(turn.sums(), turn.terms.currency, turn.terms.provenance)
+    has_spent = bool(spent.calls or spent.input or spent.output or any(spent.cost.values()))
+    return {"trace_seen": seen or has_spent, **spent.context("trace"), "span_seen": has_turn, **of_turn.context("span")}

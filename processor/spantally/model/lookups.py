@@ -1,7 +1,10 @@
 """Maps that fill one dimension from another, or from an attribute such as an API key."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+
+import msgspec
 
 from spantally.model.call import DIMENSIONS
 from spantally.model.record import Labels
@@ -26,9 +29,39 @@ def all_dimensions(attributed: Iterable[str], lookups: Iterable[Lookup]) -> tupl
     return tuple(dict.fromkeys([*DIMENSIONS, *attributed, *(lookup.dimension for lookup in lookups)]))
 
 
-def look_up(labels: Labels, lookups: Sequence[Lookup]) -> Labels:
-    """Applies, in order, the lookups that start from a dimension."""
-    for lookup in lookups:
-        if lookup.dimension not in labels and (source := labels.get(lookup.from_dimension or "")) in lookup.values:
-            labels = {**labels, lookup.dimension: lookup.values[source]}
-    return labels
+def _digest(value: str) -> str:
+    return blake2b(value.encode(), digest_size=8, person=b"spantally.lookup").hexdigest()
+
+
+class Lookups:
+    """Those that start from a dimension, in order. They are stored with the ledger, with digests in place of users' names."""
+
+    def __init__(self, lookups: list[Lookup], has_digests: bool) -> None:
+        self._lookups = lookups
+        self._has_digests = has_digests
+
+    @classmethod
+    def of(cls, lookups: Iterable[Lookup]) -> "Lookups":
+        return cls([lookup for lookup in lookups if lookup.from_dimension], has_digests=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Lookups":
+        return cls(msgspec.json.decode(text, type=list[Lookup]), has_digests=True)
+
+    def to_json(self) -> str:
+        digested = [
+            replace(lookup, values={_digest(source): value for source, value in lookup.values.items()})
+            for lookup in self._lookups
+        ]
+        return msgspec.json.encode(digested, order="sorted").decode()
+
+    def __bool__(self) -> bool:
+        return bool(self._lookups)
+
+    def apply(self, labels: Labels, at: int) -> Labels:
+        """Takes a call's labels and time. The same object comes back if nothing is added."""
+        for lookup in self._lookups:
+            source = None if lookup.dimension in labels else labels.get(lookup.from_dimension or "")
+            if source is not None and (value := lookup.values.get(_digest(source) if self._has_digests else source)):
+                labels = {**labels, lookup.dimension: value}
+        return labels

@@ -1,8 +1,6 @@
-"""What is kept of a span or log event: numbers and identities, never content. It is stored field by field, in order."""
+"""What is kept of a span or log event: numbers and identities, never content."""
 
-from typing import Final
-
-from msgspec import Struct
+from typing import Final, final
 
 from spantally.model.route import Claim, Route
 from spantally.model.usage import Usage
@@ -31,48 +29,88 @@ REASONING_UNPROVEN: Final = 1024
 ACCUMULATES: Final = 2048  # its counts include those of the sibling before it, if that one CONTINUES
 CONTINUES: Final = 4096  # its answer asked for tools, so its loop goes on
 TRUSTED_TOTAL: Final = 8192  # an aggregate that counts for what it has beyond its calls
+IMPORTED: Final = 16384  # it has only come from files, so it is history and reaches no counter
+RESTATED: Final = 32768  # a migration made it from a call whose own records were gone
+
+NO_LABELS: Final[Labels] = {}
 
 
-class View(Struct, array_like=True, omit_defaults=True, gc=False):
+@final
+class View:
     """What a record says about spend."""
 
-    emitter: str  # the scope; for a log event, `scope:event name`
-    dialect: str
-    route: Route
-    usage: Usage | None = None  # None when it has no counts, or only zeros
-    ids: tuple[str, ...] = ()  # the provider's response and request ids
-    claim: Claim | None = None
-    running: bool = False  # an aggregate whose totals run over a session, not one run
+    def __init__(
+        self,
+        emitter: str,
+        dialect: str,
+        route: Route,
+        usage: Usage | None = None,
+        ids: tuple[str, ...] = (),
+        claim: Claim | None = None,
+        running: bool = False,
+    ) -> None:
+        self.emitter = emitter  # the scope; for a log event, `scope:event name`
+        self.dialect = dialect
+        self.route = route
+        self.usage = usage  # None when it has no counts, or only zeros
+        self.ids = ids  # the provider's response and request ids
+        self.claim = claim
+        self.running = running  # an aggregate whose totals run over a session, not one run
 
 
-class Context(Struct, array_like=True, frozen=True, gc=False):
+@final
+class Context:
     """How full a model's context window is. A gauge, never usage."""
 
-    used: int | None
-    window: int | None
-    model: str | None = None
+    def __init__(self, used: int | None, window: int | None, model: str | None = None) -> None:
+        self.used = used
+        self.window = window
+        self.model = model
 
 
-class Origin(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+@final
+class Origin:
     """What a resource says, shared by its records."""
 
-    process: int  # a 63-bit digest of its attributes, whatever their order and encoding
-    labels: Labels
-    host: str | None = None  # the instance, pod or machine
+    def __init__(self, process: int, labels: Labels, host: str | None = None, reading: int = 0) -> None:
+        self.process = process  # a 63-bit digest of its attributes, whatever their order and encoding
+        self.labels = labels
+        self.host = host  # the instance, pod or machine
+        self.reading = reading  # a 32-bit digest of the dialects and keys by which its records were read
 
 
-class Record(Struct, array_like=True, omit_defaults=True, gc=False):
+@final
+class Record:
     """A span or a log event. With a view it is a view of a call if its role is CALL, and an aggregate otherwise."""
 
-    run: bytes  # 16 bytes: the trace id, or a digest of the prompt or session id and the UTC day
-    id: bytes  # 8 bytes: the span id, or a digest of the event, whatever its encoding
-    parent: bytes  # empty for a root
-    role: int
-    flags: int
-    labels: Labels
-    origin: Origin
-    arrived: float  # seconds, on the service's clock
-    start: int = 0  # Unix nanoseconds; 0 unless it has a view or a context, or is a root
-    end: int = 0
-    view: View | None = None
-    context: Context | None = None
+    def __init__(
+        self,
+        run: bytes,
+        id: bytes,
+        parent: bytes,
+        role: int,
+        flags: int,
+        labels: Labels,
+        origin: Origin,
+        arrived: float,
+        start: int = 0,
+        end: int = 0,
+        view: View | None = None,
+        context: Context | None = None,
+    ) -> None:
+        self.run = run  # 16 bytes: the trace id, or a digest of the prompt or session id and the UTC day
+        self.id = id  # 8 bytes: the span id, or a digest of the event, whatever its encoding
+        self.parent = parent  # empty for a root
+        self.role = role
+        self.flags = flags
+        self.labels = labels
+        self.origin = origin
+        self.arrived = arrived  # seconds, on the service's clock
+        self.start = start  # Unix nanoseconds; 0 unless it has a view or a context, or is a root
+        self.end = end
+        self.view = view
+        self.context = context
+        self.part = 0  # the part of the ledger that holds it, once one does
+
+    def is_root(self) -> bool:
+        return not self.parent and not self.flags & (EVENT | RESTATED)

@@ -1,14 +1,50 @@
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
--- The records of acknowledged requests, until their runs have been visited.
-CREATE TABLE journal (id INTEGER PRIMARY KEY, arrived REAL NOT NULL, records BLOB NOT NULL);
+-- The log. A part is what one step added to one run; part_codec.py says what is in each column.
+CREATE TABLE parts (
+    id INTEGER PRIMARY KEY,
+    run BLOB NOT NULL,
+    written REAL NOT NULL,
+    reason TEXT NOT NULL,
+    due REAL NOT NULL, -- when a wait ends, or 0
+    first_at INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    idle_bytes INTEGER NOT NULL, -- of records that are to be forgotten
+    marks TEXT NOT NULL, -- for each entry, 1 if it is current
+    counting BLOB NOT NULL, -- for each entry, what the counters have had
+    labels TEXT NOT NULL, -- a JSON list of the label sets that its records and entries point to
+    entries TEXT NOT NULL,
+    records BLOB NOT NULL
+);
+CREATE INDEX parts_by_due ON parts (due) WHERE due > 0;
+CREATE INDEX parts_to_forget ON parts (id) WHERE idle_bytes > 0;
 
--- What many calls have in common. `labels` has every dimension but user, session and run_id.
-CREATE TABLE groups (
+-- How parts are found: see spantally/model/keys.py.
+CREATE TABLE keys (key INTEGER NOT NULL, part INTEGER NOT NULL, PRIMARY KEY (key, part)) WITHOUT ROWID;
+
+-- The twin index: see spantally/matching/index.py.
+CREATE TABLE slots (slot INTEGER NOT NULL, part INTEGER NOT NULL, views BLOB NOT NULL);
+CREATE INDEX slots_by_time ON slots (slot, part);
+
+-- Of long runs, and of those that the counters have had too much of.
+CREATE TABLE summaries (run BLOB PRIMARY KEY, summary TEXT NOT NULL);
+
+-- Parts of long runs whose records have new ancestors, and are yet to be resolved again.
+CREATE TABLE revisits (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, run BLOB NOT NULL, part INTEGER NOT NULL, parent BLOB NOT NULL, since INTEGER NOT NULL
+);
+
+-- The prices and the lookups that entries were derived by.
+CREATE TABLE revisions (digest TEXT PRIMARY KEY, settings TEXT NOT NULL);
+
+-- Emitters, dialects and routes.
+CREATE TABLE shared (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, value TEXT NOT NULL);
+
+-- What calls that were made and priced alike have in common. The columns after `value` repeat parts of it, for SQL.
+CREATE TABLE bases (
     id INTEGER PRIMARY KEY,
     digest BLOB NOT NULL UNIQUE,
-    labels TEXT NOT NULL,
-    terms TEXT NOT NULL,
+    value TEXT NOT NULL,
     emitter TEXT NOT NULL,
     provider TEXT NOT NULL,
     model TEXT NOT NULL,
@@ -22,35 +58,11 @@ CREATE TABLE groups (
     sampled INTEGER NOT NULL
 );
 
--- A row for each run is half the work of a row for each call. `calls` is a JSON list of the arrays that rows.py defines, and
--- `labels` a list of the objects with user, session and run_id that they point to.
-CREATE TABLE runs (
-    id INTEGER PRIMARY KEY,
-    key BLOB NOT NULL,
-    part INTEGER NOT NULL,
-    first_at INTEGER,
-    last_at INTEGER,
-    ended TEXT,
-    closed INTEGER NOT NULL,
-    due REAL,
-    records INTEGER,
-    calls TEXT NOT NULL,
+-- What retention has left of older calls. `hour` counts from 1970. Cost is in two parts, so that 64 bits hold any sum.
+CREATE TABLE totals (
+    hour INTEGER NOT NULL,
+    basis INTEGER NOT NULL,
     labels TEXT NOT NULL,
-    seen BLOB NOT NULL,
-    state BLOB
-);
-CREATE UNIQUE INDEX runs_by_key ON runs (key, part);
-CREATE INDEX runs_by_time ON runs (last_at, first_at) WHERE last_at IS NOT NULL;
-CREATE INDEX runs_by_due ON runs (due) WHERE due IS NOT NULL;
-
--- A run's records, to resolve it again. A visit moves them to the end, so the oldest are forgotten from the front.
-CREATE TABLE records (id INTEGER PRIMARY KEY, run INTEGER NOT NULL, visited REAL NOT NULL, data BLOB NOT NULL);
-
--- Sums by UTC hour and day. `start` counts hours since 1970. Cost is in two parts, so that 64 bits hold any sum.
-CREATE TABLE rollups (
-    hours INTEGER NOT NULL,
-    start INTEGER NOT NULL,
-    group_id INTEGER NOT NULL,
     calls INTEGER NOT NULL,
     input_tokens INTEGER NOT NULL,
     cache_read_tokens INTEGER NOT NULL,
@@ -62,59 +74,43 @@ CREATE TABLE rollups (
     measured_input_tokens INTEGER NOT NULL,
     calls_without_usage INTEGER NOT NULL,
     cost_units INTEGER NOT NULL,
-    PRIMARY KEY (hours, start, group_id)
+    PRIMARY KEY (hour, basis, labels)
 ) WITHOUT ROWID;
 
--- The totals of aggregates that run over a session.
-CREATE TABLE running_totals (
-    series BLOB NOT NULL, end_at INTEGER NOT NULL, run BLOB NOT NULL, total BLOB NOT NULL, PRIMARY KEY (series, end_at)
-) WITHOUT ROWID;
-
-CREATE TABLE series (id INTEGER PRIMARY KEY, state TEXT NOT NULL);
-
-CREATE TABLE problems (
-    cause TEXT NOT NULL,
-    emitter TEXT NOT NULL,
-    detail TEXT NOT NULL,
-    count INTEGER NOT NULL,
-    last_at REAL NOT NULL,
-    PRIMARY KEY (cause, emitter, detail)
-) WITHOUT ROWID;
-
+-- The current entries, by the places that entry_codec.py gives their fields.
 CREATE VIEW call_rows AS
 SELECT
-    runs.key,
-    runs.first_at,
-    runs.last_at,
-    substr(json_extract(value, '$[0]'), 1, 16) AS call_id,
-    json_extract(value, '$[1]') AS at,
-    json_extract(value, '$[2]') AS group_id,
-    json_extract(runs.labels, '$[' || json_extract(value, '$[3]') || ']') AS own_labels,
-    json_extract(value, '$[4]') AS cost,
-    json_extract(value, '$[6][0]') AS input_tokens,
-    json_extract(value, '$[6][1]') AS output_tokens,
-    json_extract(value, '$[6][2]') AS cache_read_tokens,
-    json_extract(value, '$[6][3]') AS cache_write_tokens,
-    json_extract(value, '$[6][4]') AS reasoning_tokens,
-    json_extract(value, '$[6]') IS NOT NULL AS has_usage,
-    coalesce(json_extract(value, '$[7]'), 1) AS calls,
-    json_extract(value, '$[9]') AS own_cost
-FROM runs, json_each(runs.calls);
+    parts.run,
+    parts.first_at,
+    parts.last_at,
+    substr(json_extract(entry.value, '$[1]'), 1, 16) AS call_id,
+    json_extract(entry.value, '$[2]') AS at,
+    json_extract(entry.value, '$[3]') AS basis,
+    json_extract(parts.labels, '$[' || json_extract(entry.value, '$[4]') || ']') AS labels,
+    json_extract(entry.value, '$[5]') AS cost,
+    json_extract(entry.value, '$[6]') AS input_tokens,
+    json_extract(entry.value, '$[7]') AS output_tokens,
+    json_extract(entry.value, '$[8]') AS cache_read_tokens,
+    json_extract(entry.value, '$[9]') AS cache_write_tokens,
+    json_extract(entry.value, '$[10]') AS reasoning_tokens,
+    coalesce(json_extract(entry.value, '$[12].calls'), 1) AS calls
+FROM parts, json_each(parts.entries) AS entry
+WHERE substr(parts.marks, entry.key + 1, 1) = '1' AND json_extract(entry.value, '$[0]') = 1;
 
 -- Documented in docs/ledger.md.
 CREATE VIEW calls AS
 SELECT
-    lower(hex(c.key)) AS trace_id,
+    lower(hex(c.run)) AS trace_id,
     c.call_id,
     strftime('%Y-%m-%dT%H:%M:%fZ', c.at / 1e9, 'unixepoch') AS time,
-    coalesce(json_extract(g.labels, '$.tenant'), 'unknown') AS tenant,
-    coalesce(json_extract(c.own_labels, '$.user'), 'unknown') AS "user",
-    coalesce(json_extract(c.own_labels, '$.session'), 'unknown') AS session,
-    coalesce(json_extract(g.labels, '$.agent'), 'unknown') AS agent,
-    g.provider,
-    g.model,
-    iif(g.failed, 'error', 'ok') AS outcome,
-    json_patch(g.labels, c.own_labels) AS labels,
+    coalesce(json_extract(c.labels, '$.tenant'), 'unknown') AS tenant,
+    coalesce(json_extract(c.labels, '$.user'), 'unknown') AS "user",
+    coalesce(json_extract(c.labels, '$.session'), 'unknown') AS session,
+    coalesce(json_extract(c.labels, '$.agent'), 'unknown') AS agent,
+    b.provider,
+    b.model,
+    iif(b.failed, 'error', 'ok') AS outcome,
+    c.labels,
     c.calls,
     c.input_tokens,
     c.cache_read_tokens,
@@ -122,9 +118,9 @@ SELECT
     c.output_tokens,
     c.reasoning_tokens,
     c.cost AS cost_nanos,
-    g.currency,
-    g.provenance,
-    g.source,
-    g.revision AS price_revision,
-    g.estimated
-FROM call_rows AS c JOIN groups AS g ON g.id = c.group_id;
+    b.currency,
+    b.provenance,
+    b.source,
+    b.revision AS price_revision,
+    b.estimated
+FROM call_rows AS c JOIN bases AS b ON b.id = c.basis;

@@ -1,0 +1,81 @@
+"""The pairs that are worth trying a rule on, so that no rule has to look at all pairs."""
+
+from typing import Final, final
+
+from spantally.matching import rules
+from spantally.matching.rules import Rule
+from spantally.matching.views import ResolvedView
+
+NEAREST: Final = 8  # on either side in time, from each emitter
+MAX_EMITTERS: Final = 16
+
+
+@final
+class Pair:
+    def __init__(self, one: ResolvedView, other: ResolvedView) -> None:
+        self.one = one
+        self.other = other
+        self.distance = rules.distance(one, other)
+
+
+def pairs_near(views: list[ResolvedView], rule: Rule) -> tuple[list[Pair], bool]:
+    """Takes views in order of time. Also says whether there were more pairs than it gives."""
+    pairs: list[Pair] = []
+    is_crowded = False
+    for bucket in _buckets(views, rule):
+        seekers = [view for view in bucket if view.usage is None] if rule.looks == rules.SAME_MOMENT else bucket
+        for lane in _by_emitter(bucket) if seekers else []:
+            is_crowded = is_crowded or len(lane) > NEAREST
+            for seeker in seekers:
+                if rule is rules.SHARED_ID or rule is rules.ECHO or seeker.view.emitter != lane[0].view.emitter:
+                    pairs.extend([Pair(seeker, view) for view in _nearest(lane, seeker)])
+    return pairs, is_crowded
+
+
+def pairs_with_one_id(views: list[ResolvedView]) -> list[Pair]:
+    """In both directions. An original may be far from its many replays, so it is sought among the others alone too."""
+    pairs: list[Pair] = []
+    for bucket in _buckets(views, rules.SHARED_ID):
+        originals = [view for view in bucket if not rules.may_be_replay(view)]
+        for seeker in bucket:
+            pairs.extend([Pair(seeker, view) for view in _nearest(bucket, seeker)])
+            if len(bucket) > NEAREST:
+                pairs.extend([Pair(seeker, view) for view in (bucket[0], *_nearest(originals, seeker)) if view is not seeker])
+    return pairs
+
+
+def _buckets(views: list[ResolvedView], rule: Rule) -> list[list[ResolvedView]]:
+    """Views that the rule could pair share a bucket."""
+    if rule.looks == rules.SAME_MOMENT:
+        return [views]
+    buckets: dict[object, list[ResolvedView]] = {}
+    for view in views:
+        usage = view.usage
+        if rule.looks == rules.SAME_ID:
+            for text in view.view.ids:
+                buckets.setdefault(text, []).append(view)
+        elif usage is not None:
+            for size in (usage.input, usage.fresh_input) if usage.cache else (usage.input,):
+                if rule is not rules.DECLARED_RUN:
+                    buckets.setdefault(size, []).append(view)
+                elif "run_id" in view.labels:
+                    buckets.setdefault((size, view.labels["run_id"]), []).append(view)
+    return [bucket for bucket in buckets.values() if len(bucket) > 1]
+
+
+def _by_emitter(views: list[ResolvedView]) -> list[list[ResolvedView]]:
+    lanes: dict[str, list[ResolvedView]] = {}
+    for view in views:
+        lanes.setdefault(view.view.emitter, []).append(view)
+    return list(lanes.values())[:MAX_EMITTERS]
+
+
+def _nearest(lane: list[ResolvedView], seeker: ResolvedView) -> list[ResolvedView]:
+    low, high = 0, len(lane)
+    while low < high:
+        middle = (low + high) // 2
+        if lane[middle].rank < seeker.rank:
+            low = middle + 1
+        else:
+            high = middle
+    return [view for view in lane[max(0, low - NEAREST) : low + NEAREST + 1] if view is not seeker]

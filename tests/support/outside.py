@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import ssl
 import subprocess
 import sys
 import threading
@@ -111,25 +112,31 @@ class Service(Sidecar, Commands):
 
 
 class Listener:
-    """An HTTP server that keeps what it accepts. `answer` takes a request and gives its status."""
+    """An HTTP server that keeps what it accepts. `answer` gives a request's status, and may set `reply` and `reply_headers`."""
 
-    def __init__(self, answer=lambda request: 200):
+    def __init__(self, answer=lambda request: 200, certificate=None):
         self.answer, self.accepted, self.tries = answer, [], 0
         listener = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 self.body = self.rfile.read(int(self.headers["Content-Length"]))
+                self.reply, self.reply_headers = b"", {}
                 listener.tries += 1
                 if (status := listener.answer(self)) == 200:
                     listener.accepted.append(self)
                 self.send_response(status)
-                self.send_header("Content-Length", "0")
+                for name, value in {"Content-Length": len(self.reply), **self.reply_headers}.items():
+                    self.send_header(name, value)
                 self.end_headers()
+                self.wfile.write(self.reply)
 
             def log_message(self, *_):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if certificate:
+            certificate.configure_cert(context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, daemon=True).start()

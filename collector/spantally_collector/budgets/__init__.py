@@ -33,7 +33,7 @@ async def running(
     totals = RunningTotals(config, resolver, fleet)
     alerts = Alerts(config, resolver.ledger, totals)
     api = BudgetApi(config, resolver, totals, fleet)
-    webhook = Webhook(config, resolver.ledger.database, problems)
+    webhook = Webhook(config, resolver.ledger.database, resolver.disk, problems)
     registry.register(alerts)
     async with (
         tasks.every(CATCH_UP_SECONDS, totals.catch_up),

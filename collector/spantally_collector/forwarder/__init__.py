@@ -13,6 +13,7 @@ from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.forwarder.push_metrics import Pusher
 from spantally_collector.forwarder.retry import Sender, delivering
 from spantally_collector.store.database import Database
+from spantally_collector.store.disk import Disk
 from spantally_collector.tasks import Tasks
 
 RELEASE_SECONDS = 0.25
@@ -39,10 +40,10 @@ async def forwarding(
 
 @asynccontextmanager
 async def pushing(
-    push: Push, counters: Callable[[], LiveCounters], database: Database, problems: Problems, tasks: Tasks
+    push: Push, counters: Callable[[], LiveCounters], database: Database, disk: Disk, problems: Problems, tasks: Tasks
 ) -> AsyncIterator[None]:
     async with connect(push) as send:
-        pusher = Pusher(send, counters, database, problems)
+        pusher = Pusher(send, counters, database, disk, problems)
         async with tasks.every(push.interval, pusher.push):
             yield
         await tasks.run_guarded(pusher.push)

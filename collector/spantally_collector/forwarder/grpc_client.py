@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
+from spantally_collector.net.outgoing import proxy_for
+
 # Read when gRPC loads. Its own log repeats ours, and its support for fork costs time on every request.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
@@ -44,7 +46,8 @@ def _retry_info(error: grpc.aio.AioRpcError) -> float | None:
 async def over_grpc(destination: Destination) -> AsyncIterator[Send]:
     url, metadata, tls = urlsplit(destination.endpoint), tuple(headers_of(destination).items()), destination.tls
     target = join_address(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
-    options = [("grpc.max_reconnect_backoff_ms", 5000), ("grpc.enable_http_proxy", 0)]
+    proxy = proxy_for(destination.endpoint, is_grpc=True)
+    options = [("grpc.max_reconnect_backoff_ms", 5000), ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)]
     compression = grpc.Compression.Gzip if destination.compression == "gzip" else None
     if client_context(destination):
         files = (path.read_bytes() if path else None for path in (tls.ca_file, tls.key_file, tls.cert_file))

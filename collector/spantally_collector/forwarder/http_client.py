@@ -1,11 +1,10 @@
 """Sends one OTLP request, and says whether another try can help. This is the client for HTTP, with what gRPC's shares."""
 
+import asyncio
 import os
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from contextlib import asynccontextmanager
 
 import aiohttp
 from google.protobuf.message import DecodeError
@@ -14,9 +13,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from spantally_collector.compression import unpack
 from spantally_collector.config.forward import Destination
 from spantally_collector.errors import UserError
+from spantally_collector.net.outgoing import proxy_for, retry_after
 
 MAX_REPLY_BYTES = 4 << 20
-RETRYABLE_STATUSES = (429, 502, 503, 504)
+RETRYABLE_STATUSES = (407, 429, 502, 503, 504)  # 407 is a proxy's, so the backend has not seen the request
 
 # Takes a signal and a request in gzip, and returns how many records the backend rejected.
 Send = Callable[[str, bytes], Awaitable[int]]
@@ -65,10 +65,11 @@ def rejected_in(reply: bytes) -> int:
         return 0
 
 
-def _retry_after(text: str) -> float | None:
-    with suppress(ValueError, TypeError):
-        return int(text) if text.isdecimal() else (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()
-    return None
+async def _read_reply(content: aiohttp.StreamReader) -> bytes:
+    try:
+        return await content.readexactly(MAX_REPLY_BYTES)
+    except asyncio.IncompleteReadError as shorter:
+        return shorter.partial
 
 
 @asynccontextmanager
@@ -78,18 +79,20 @@ async def over_http(destination: Destination) -> AsyncIterator[Send]:
         headers_of(destination) | {"content-type": "application/x-protobuf"} | ({} if is_plain else {"content-encoding": "gzip"})
     )
     connector = aiohttp.TCPConnector(ssl=client_context(destination) or True)
-    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(destination.timeout)) as session:
+    # Not trust_env, which would also send what ~/.netrc holds.
+    proxy, timeout = proxy_for(destination.endpoint), aiohttp.ClientTimeout(destination.timeout)
+    async with aiohttp.ClientSession(connector=connector, proxy=proxy, timeout=timeout) as session:
 
         async def send(signal: str, packed: bytes) -> int:
             url, body = f"{destination.endpoint}/v1/{signal}", unpack(packed) if is_plain else packed
             try:
                 # A redirect could take the credentials elsewhere.
                 async with session.post(url, data=aiohttp.BytesPayload(body), headers=headers, allow_redirects=False) as reply:
-                    content = await reply.content.read(MAX_REPLY_BYTES)
+                    content = await _read_reply(reply.content)
             except (aiohttp.ClientError, TimeoutError) as error:
                 raise TryAgain(f"no answer ({type(error).__name__})") from None
             if reply.status in RETRYABLE_STATUSES:
-                raise TryAgain(f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After", "")))
+                raise TryAgain(f"HTTP {reply.status}", retry_after(reply.headers.get("Retry-After", "")))
             if reply.status // 100 != 2:
                 raise (RefusedContent if reply.status in (400, 413, 422) else Refused)(f"HTTP {reply.status}")
             return rejected_in(content)

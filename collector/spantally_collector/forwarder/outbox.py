@@ -11,7 +11,7 @@ from spantally.problems import Cause, Problems
 from spantally_collector.compression import pack
 from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
-from spantally_collector.store.outbox import OutboxTable, QueuedRequest
+from spantally_collector.store.outbox import OutboxTable, Progress, QueuedRequest
 
 OUTBOX_FULL: Final = Cause(
     "forward_dropped",
@@ -32,7 +32,7 @@ class Outbox:
     def add(self, signal: str, records: int, body: bytes) -> None:
         self.table.append(signal, records, pack(body))
         while self.table.size > self._max_bytes and (oldest := self.table.first()):
-            self.table.remove(oldest)
+            self.table.remove(oldest.id)
             self._problems.note(OUTBOX_FULL, detail=oldest.signal, count=oldest.records)
         self.has_news.set()
 
@@ -46,9 +46,9 @@ class Outbox:
             return await self.next()
         return request
 
-    async def remove(self, request: QueuedRequest) -> None:
+    async def advance(self, request: QueuedRequest, progress: Progress, settled_records: int = 0) -> None:
         await self._disk.writable.wait()
-        self.table.remove(request)
+        self.table.advance(request.id, progress, settled_records)
 
     def status(self) -> dict[str, object]:
         return {"outbox_bytes": self.table.size, "outbox_records": self.table.records, "failure": self.failure}

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Final
 
-from spantally.otlp.envelopes import count_records, halves
 from spantally.problems import Cause, Problems
-from spantally_collector.compression import pack, unpack
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.forwarder.http_client import Refused, RefusedContent, Send, TryAgain
 from spantally_collector.forwarder.outbox import Outbox
+from spantally_collector.forwarder.splitting import Splitter
+from spantally_collector.store.outbox import QueuedRequest
 from spantally_collector.tasks import Tasks
 
 FIRST_DELAY: Final = 0.5
@@ -20,8 +20,6 @@ MAX_ASKED_DELAY: Final = 600
 # Within the 30 seconds that Kubernetes allows by default.
 DRAIN_SECONDS: Final = 15
 FINISH_SECONDS: Final = 1
-# Of one request, so that one bad record does not cost the others, and a backend that refuses all is not flooded.
-MAX_HALVINGS: Final = 64
 
 BACKEND_REFUSED: Final = Cause(
     "forward_refused",
@@ -38,15 +36,16 @@ BACKEND_AWAY: Final = Cause(
 class Sender:
     def __init__(self, send: Send, outbox: Outbox, problems: Problems) -> None:
         self._send, self._outbox, self._problems = send, outbox, problems
-        self._halvings = 0
 
     async def empty(self) -> None:
         """Each try reads the outbox afresh, since its cap or an erasure may have changed it."""
         outbox, delay = self._outbox, FIRST_DELAY
+        splitter: Splitter | None = None
         while request := await outbox.next():
-            self._halvings = 0
+            if splitter is None or splitter.request.body != request.body:
+                splitter = Splitter(request)
             try:
-                await self._deliver(request.signal, request.records, request.body)
+                await self._send_next_part(request, splitter)
             except TryAgain as error:
                 outbox.failure = str(error)
                 self._problems.note(BACKEND_AWAY, detail=str(error))
@@ -54,21 +53,22 @@ class Sender:
                 delay = min(delay * 1.5, MAX_DELAY)
             else:
                 outbox.failure, delay = "", FIRST_DELAY
-                await outbox.remove(request)
 
-    async def _deliver(self, signal: str, records: int, packed: bytes) -> None:
+    async def _send_next_part(self, request: QueuedRequest, splitter: Splitter) -> None:
+        progress = self._outbox.table.progress(request.id)
+        name, *later = progress.parts_left
+        part = splitter.part(name)
         try:
-            rejected, reason = min(records, await self._send(signal, packed)), "partial success"
+            rejected, reason = min(part.records, await self._send(request.signal, part.body)), "partial success"
         except Refused as error:
-            if isinstance(error, RefusedContent) and self._halvings < MAX_HALVINGS and (parts := halves(unpack(packed))):
-                self._halvings += 1
-                for part in parts:
-                    await self._deliver(signal, count_records(part), pack(part))
+            if isinstance(error, RefusedContent) and (halved := splitter.halve(progress)):
+                await self._outbox.advance(request, halved)
                 return
-            rejected, reason = records, str(error)
-        self._outbox.delivered[signal] += records - rejected
+            rejected, reason = part.records, str(error)
+        await self._outbox.advance(request, progress._replace(parts_left=later), part.records)
+        self._outbox.delivered[request.signal] += part.records - rejected
         if rejected:
-            self._problems.note(BACKEND_REFUSED, detail=f"{signal}: {reason}", count=rejected)
+            self._problems.note(BACKEND_REFUSED, detail=f"{request.signal}: {reason}", count=rejected)
 
 
 @asynccontextmanager

@@ -6,6 +6,7 @@ from spantally_collector.errors import UserError
 from spantally_collector.forwarder.http_client import client_context, headers_of
 from spantally_collector.net.auth import Gate
 from spantally_collector.net.listeners import tls_context
+from spantally_collector.net.outgoing import proxy_for
 
 NEED_RESTART = ("listen", "tls", "data_dir", "forward", "push_metrics")
 
@@ -16,7 +17,9 @@ def check_config(config: Config) -> None:
     for destination in filter(None, (config.forward, config.push_metrics)):
         headers_of(destination)
         client_context(destination)
-    webhook_url(config.budgets)
+        proxy_for(destination.endpoint, is_grpc=destination.protocol == "grpc")
+    if url := webhook_url(config.budgets):
+        proxy_for(url)
     if config.tls:
         tls_context(config.tls, "h2")
 

@@ -111,7 +111,7 @@ class Service:
     async def _start_pushing(self, stack: AsyncExitStack) -> None:
         if push := self.config.current.push_metrics:
             await stack.enter_async_context(
-                forwarder.pushing(push, lambda: self.pipeline.counters, self._database, self.problems, self.tasks)
+                forwarder.pushing(push, lambda: self.pipeline.counters, self._database, self._disk, self.problems, self.tasks)
             )
 
     async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: FleetTotals | None) -> list[web.RouteDef]:
@@ -147,6 +147,7 @@ class Service:
 
 @asynccontextmanager
 async def running(config: Config) -> AsyncIterator[Service]:
+    check_config(config)
     async with AsyncExitStack() as stack:
         stack.enter_context(sole_service(config.data_dir))
         service = Service(config, stack.enter_context(Database(config.data_dir, "create")))

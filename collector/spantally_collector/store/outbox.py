@@ -8,8 +8,15 @@ from spantally_collector.store.database import Database
 class QueuedRequest(NamedTuple):
     id: int
     signal: str
-    records: int
+    records: int  # those that the backend has neither accepted nor refused for good
     body: bytes  # in gzip
+
+
+class Progress(NamedTuple):
+    """How far the oldest request has got, if it is being sent in parts."""
+
+    parts_left: list[str]
+    halvings: int
 
 
 class OutboxTable:
@@ -36,7 +43,22 @@ class OutboxTable:
     def newest_id(self) -> int:
         return int(self._database.execute("SELECT coalesce(max(id), 0) FROM outbox").fetchone()[0])
 
-    def remove(self, request: QueuedRequest) -> None:
-        if self._database.execute("DELETE FROM outbox WHERE id = ?", (request.id,)).rowcount:
-            self.size -= len(request.body)
-            self.records -= request.records
+    def remove(self, request_id: int) -> None:
+        query = "DELETE FROM outbox WHERE id = ? RETURNING length(body), records"
+        for size, records in self._database.execute(query, (request_id,)).fetchall():
+            self.size -= size
+            self.records -= records
+
+    def progress(self, request_id: int) -> Progress:
+        saved_id, parts_left, halvings = self._database.get("outbox_progress") or (None, [], 0)
+        return Progress(parts_left, halvings) if saved_id == request_id else Progress([""], 0)
+
+    def advance(self, request_id: int, progress: Progress, settled_records: int) -> None:
+        if not progress.parts_left:
+            self.remove(request_id)
+            return
+        with self._database.transaction():
+            update = "UPDATE outbox SET records = records - ? WHERE id = ?"
+            if self._database.execute(update, (settled_records, request_id)).rowcount:
+                self._database.put("outbox_progress", [request_id, *progress])
+                self.records -= settled_records

@@ -124,8 +124,8 @@ class UsageReport:
             "gen_ai.provider.name": self.provider,
             "gen_ai.response.model": self.model,
             "gen_ai.response.service_tier": self.tier,
-            "spantally.usage.speed": self.speed,
-            "spantally.usage.inference_geo": self.region,
+            "gen_ai.response.speed": self.speed,
+            "gen_ai.response.inference_geo": self.region,
             "spantally.context.used_tokens": self.context_used,
             "spantally.context.window_tokens": self.context_window,
         }

@@ -104,8 +104,11 @@ def test_what_moves_a_price_is_kept(raw, expected):
         ),
         ({"prompt_tokens": 1, "cost": 0.1, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}}, "2.1"),
         ({"model": "gpt-4o", "usage": {"prompt_tokens": 1000, "cost": 0, "is_byok": True}}, "0.0025"),
+        ({"model": "claude-opus-5", "usage": COUNTS | {"speed": "fast"}}, "0.015"),
+        ({"model": "whisper-1", "usage": {"type": "duration", "seconds": 3.5}}, "0.00035"),
+        ({"model": "gpt-realtime", "usage": COUNTS | {"input_token_details": {"audio_tokens": 500}}}, "0.0196"),
     ],
-    ids=["tier", "searches", "compaction", "own-key", "own-key-without-its-cost"],
+    ids=["tier", "searches", "compaction", "own-key", "own-key-without-its-cost", "speed", "seconds", "audio"],
 )
 def test_its_attributes_are_priced_as_the_call_is_billed(raw, cost):
     (record,) = spend_of(span("a", None, read_usage(raw).attributes()))

@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 import genai_prices
 import pytest
 
+from spantally import spend_of, totals_by
 from spantally.model.route import Route
 from spantally.model.usage import Usage
 from spantally.prices import Pricer, PriceSettings
 from spantally.prices.routes import merge_routes, same_model
 from spantally.problems import Problems
 from support.pricing import call
+from support.telemetry import span
 
 PRICER = Pricer(PriceSettings(), Problems())
 SONNET = "claude-sonnet-4-6"
@@ -230,3 +232,33 @@ def test_merged_views_have_the_real_seller_in_any_order(one, other, provider, co
     for routes in (one, other), (other, one):
         priced = call(PRICER, merge_routes(tuple((route, True) for route in routes), PRICER))
         assert (priced.terms.provider, priced.cost) == (provider, cost)
+
+
+OPENINFERENCE = {
+    "openinference.span.kind": "LLM",
+    "llm.provider": "google",
+    "llm.system": "vertexai",
+    "llm.token_count.prompt": 9,
+}
+
+
+@pytest.mark.parametrize(
+    ("scope", "attributes", "provider"),
+    [
+        ("openinference.instrumentation.vertexai", OPENINFERENCE, "google-vertex"),
+        (
+            "openinference.instrumentation.langchain",
+            OPENINFERENCE | {"metadata": '{"ls_provider": "google_vertexai"}'},
+            "google-vertex",
+        ),
+        ("openinference.instrumentation.langchain", OPENINFERENCE | {"metadata": '{"ls_provider": "google_genai"}'}, "google"),
+        (
+            "ai",
+            {"ai.operationId": "ai.generateText.doGenerate", "ai.model.provider": "gateway", "gen_ai.usage.input_tokens": 9},
+            "vercel",
+        ),
+    ],
+)
+def test_emitters_that_show_the_seller_in_their_own_way(scope, attributes, provider):
+    (record,) = spend_of(span("a", None, attributes, scope=scope))
+    assert list(totals_by([record], "provider")) == [(provider,)]

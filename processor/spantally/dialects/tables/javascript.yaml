@@ -1,5 +1,11 @@
 # JavaScript SDKs. AI SDK 7 and Mastra follow the GenAI conventions.
 
+# `gateway` is Vercel's, which the AI SDK uses unless it is given a provider.
+- name: ai-sdk-gateway
+  like: ai-sdk
+  when: {has: [ai.operationId], attributes: {ai.model.provider: gateway}}
+  fields: {provider: [=vercel]}
+
 # Version 5 passes on Anthropic's input, which leaves out the cache. Only later versions have `noCacheTokens`.
 - name: ai-sdk-5-anthropic
   like: ai-sdk

@@ -197,6 +197,17 @@
   like: litellm
   when: {scope: litellm}
 
+# OpenInference says `google` and `vertexai` for the Gemini API too, so these two tell Vertex AI in other ways.
+- name: openinference-vertexai
+  like: openinference
+  when: {scope: openinference.instrumentation.vertexai}
+  fields: {provider: [=gcp.vertex_ai]}
+
+- name: openinference-langchain-google
+  like: openinference
+  when: {scope: openinference.instrumentation.langchain, attributes: {llm.provider: google}}
+  fields: {provider: ["metadata#ls_provider"]}
+
 # It names the model that was asked for, often with a routing prefix.
 - name: openinference-litellm
   like: openinference-requested

@@ -13,7 +13,7 @@ from spantally.extract.reader import UNKNOWN_DIALECT
 from spantally.model.call import UNKNOWN
 from spantally.model.money import from_nanos
 from spantally.prices import Pricer
-from spantally.prices.causes import UNPRICED_MODEL
+from spantally.prices.advice import draft_fix, is_fixed
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
 from spantally_collector.query.periods import Period, nanos, timestamp
@@ -45,7 +45,7 @@ def read_status(config: Config, database: Database) -> Section:
         "pending_calls": total(Ledger(database).gauge("pending").values())[0],
         "emitters": _emitters(source, database.get("status:seen") or {}),
         "labels": _labels(source, config),
-        "problems": _problems(read_problems(database)),
+        "problems": _problems(read_problems(database), Pricer(config.prices, Problems())),
         "senders": _senders(source, database.get("status:token_metrics")),
         "forward": database.get("status:forward") or None,
         "replica": database.get("status:replica") or None,
@@ -118,15 +118,19 @@ def _fix(problem: Problem) -> Section | None:
             if fields
             else None
         )
-    if problem.cause.name == UNPRICED_MODEL.name:
-        model = problem.detail.rpartition(" (")[0] or problem.detail
-        return {
-            "prices": {"cards": [{"name": model, "when": {"model": model}, "per_million": {"input": "RATE", "output": "RATE"}}]}
-        }
     return None
 
 
-def _problems(problems: list[Problem]) -> list[Section]:
+def _price_fix(problems: list[Problem], pricer: Pricer) -> Section | None:
+    """For the first that the config has not fixed yet."""
+    for problem in problems[: 2 * MOST_SHOWN]:
+        case = problem.cause.name, problem.detail, round(problem.last_at * 1e9), pricer
+        if not is_fixed(*case) and (fix := draft_fix(*case)):
+            return fix
+    return None
+
+
+def _problems(problems: list[Problem], pricer: Pricer) -> list[Section]:
     by_cause: dict[str, list[Problem]] = defaultdict(list)
     for problem in sorted(problems, key=lambda problem: -problem.worth):
         by_cause[problem.cause.name].append(problem)
@@ -147,7 +151,7 @@ def _problems(problems: list[Problem]) -> list[Section]:
                 }
                 for problem in some[: 2 * MOST_SHOWN]
             ],
-            "yaml": as_yaml(fix) if (fix := _fix(some[0])) else None,
+            "yaml": as_yaml(fix) if (fix := _fix(some[0]) or _price_fix(some, pricer)) else None,
         }
         for name, some in sorted(by_cause.items(), key=lambda item: -sum(problem.worth for problem in item[1]))
     ]

@@ -48,6 +48,8 @@ class OutboxTable:
         for size, records in self._database.execute(query, (request_id,)).fetchall():
             self.size -= size
             self.records -= records
+        if not self.records:  # an erasure in another process changes the bodies' sizes a little
+            self.size = 0
 
     def progress(self, request_id: int) -> Progress:
         saved_id, parts_left, halvings = self._database.get("outbox_progress") or (None, [], 0)

@@ -11,9 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
-from spantally_collector.store.blobs import Blobs
 
-from spantally_collector.store.database import Database
 from support.harness import COMMAND, Sidecar
 from support.telemetry import json_lines
 
@@ -105,10 +103,7 @@ class Service(Sidecar, Commands):
         return self.metric(name, **labels)
 
     def stored_bytes(self):
-        """Every byte of the data folder, and its records once more, decompressed."""
-        with Database(self.data) as database:
-            blobs = database.execute("SELECT records FROM journal UNION ALL SELECT data FROM records").fetchall()
-        return b"".join([*(file.read_bytes() for file in self.data.iterdir()), *(Blobs().plain(blob) for (blob,) in blobs)])
+        return b"".join(file.read_bytes() for file in self.data.rglob("*") if file.is_file())
 
 
 class Listener:

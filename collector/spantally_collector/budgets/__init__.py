@@ -13,9 +13,9 @@ from spantally_collector.budgets.totals import Resolver, RunningTotals
 from spantally_collector.budgets.webhook import Webhook
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.fleet.budget_snapshot import FleetTotals
-from spantally_collector.tasks import Tasks
+from spantally_collector.tasks import Clock, Tasks
 
-CATCH_UP_SECONDS = 0.5
+FOLLOW_SECONDS = 0.5
 SEND_SECONDS = 1
 FORGET_SECONDS = 3600
 
@@ -28,15 +28,18 @@ async def running(
     problems: Problems,
     tasks: Tasks,
     registry: CollectorRegistry,
+    clock: Clock,
 ) -> AsyncIterator[list[web.RouteDef]]:
     """Gives the routes of the budget API."""
     totals = RunningTotals(config, resolver, fleet)
-    alerts = Alerts(config, resolver.ledger, totals)
+    alerts = Alerts(config, resolver, totals, clock)
     api = BudgetApi(config, resolver, totals, fleet)
-    webhook = Webhook(config, resolver.ledger.database, resolver.disk, problems)
+    webhook = Webhook(config, resolver.database, resolver.disk, problems)
     registry.register(alerts)
+    await totals.follow(with_history=False)
     async with (
-        tasks.every(CATCH_UP_SECONDS, totals.catch_up),
+        tasks.every(FOLLOW_SECONDS, totals.follow),
+        tasks.every(SEND_SECONDS, alerts.watch_closing_runs),
         tasks.every(SEND_SECONDS, webhook.send_all),
         tasks.every(FORGET_SECONDS, alerts.forget),
     ):

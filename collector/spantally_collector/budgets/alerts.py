@@ -7,24 +7,29 @@ from typing import Any, Final
 
 from aiohttp import web
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
-from spantally.model.run import Change
 
 from spantally.accounting.series_labels import OTHER
 from spantally.model.budget_context import Spent
+from spantally.model.call import UNKNOWN, Call
 from spantally.model.money import NANOS
+from spantally.model.part import RECEIVED, Part
+from spantally.model.record import UNTRACED
 from spantally.prices import from_nanos
-from spantally_collector.budgets.totals import RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.net.auth import TENANT
+from spantally_collector.query.periods import around
 from spantally_collector.reports.formats import money, printable
-from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.rows import to_json
+from spantally_collector.store.record_codec import to_json
+from spantally_collector.store.unlabelled import Unlabelled
+from spantally_collector.store.unsent_alerts import add_alert, forget_alerts
+from spantally_collector.tasks import Clock
 
 # Longer than any period, and than any session is likely to last.
 REMEMBER_SECONDS: Final = 100 * 86400
-MOST_LISTED: Final = 10
-MOST_SWEPT: Final = 100
+MAX_LISTED: Final = 10
+MAX_SWEPT: Final = 100
 
 
 def _amount(budget: Budget, amount: int) -> str:
@@ -45,38 +50,83 @@ def _message(budget: Budget, period: str, value: str, used: int, threshold: obje
 
 
 class Alerts:
-    def __init__(self, config: LiveConfig, ledger: Ledger, totals: RunningTotals) -> None:
-        self._config, self._totals, self._database = config, totals, ledger.database
-        ledger.listeners.append(self._check)
-        totals.on_caught_up = self._sweep
+    def __init__(self, config: LiveConfig, resolver: Resolver, totals: RunningTotals, clock: Clock) -> None:
+        self._config, self._resolver, self._totals, self._clock = config, resolver, totals, clock
+        self._database = resolver.database
+        self._unlabelled = Unlabelled(resolver.database)
+        totals.on_parts, totals.on_history, totals.on_caught_up = self._check, self._note_unlabelled, self._sweep
+        totals.needs_records = self._unlabelled.has_any
 
     def _sweep(self) -> None:
         """A new or lowered budget may be past a threshold already."""
         for budget in self._config.current.budgets.limits:
-            for value, _ in self._highest(budget, None, MOST_SWEPT, []):
-                self._note(budget, value, self._totals.spent(budget.per, budget.period, value))
+            for value, _ in self._highest(budget, None, MAX_SWEPT, []):
+                self._note(budget, value, self._sure_spent(budget, value))
 
-    def _check(self, changes: list[Change]) -> None:
+    def _check(self, parts: list[Part]) -> None:
+        self._note_unlabelled(parts)
+        self._check_unknown([part.run for part in parts if any(record.is_root() for record in part.records)])
+        live = [part for part in parts if part.entries and part.reason == RECEIVED]
         for budget in self._config.current.budgets.limits:
             if budget.per == "run":
-                for run in (change.run for change in changes if change.run.calls):
-                    self._note(budget, run.key.hex(), Spent(self._totals.calls(run.key) or () if run.part else run.calls))
-            else:
-                for value in {call.dimension(budget.per) for change in changes for call in change.run.calls}:
-                    self._note(budget, value, self._totals.spent(budget.per, budget.period, value))
+                workspace = self._resolver.engine.workspace()
+                for run in workspace.open([part.run for part in live]):
+                    self._note(budget, run.key.hex(), Spent.of_run(workspace.totals(run)))
+                workspace.close()
+            elif self._totals.is_ready(budget.per):
+                for value in {call.dimension(budget.per) for part in (parts if budget.period else live) for call in part.entries}:
+                    self._note(budget, value, self._sure_spent(budget, value))
+
+    def _note_unlabelled(self, parts: list[Part]) -> None:
+        dimensions = {budget.per for budget in self._config.current.budgets.limits if budget.period}
+        engine, lacking = self._resolver.engine, dict[bytes, list[tuple[str, Call]]]()
+        since = self._clock() - self._config.current.runs.max_wait
+        for part in parts:
+            for call in part.entries if part.reason == RECEIVED and part.written > since else ():
+                for name in dimensions:
+                    if call.is_spend() and call.dimension(name) == UNKNOWN:
+                        lacking.setdefault(part.run, []).append((name, call))
+        workspace = engine.workspace()
+        for run in workspace.open(lacking):
+            is_untraced = any(record.flags & UNTRACED for record in run.records.values())
+            # If its root has come, the entries that the root has changed lie further on in the log.
+            root = run.ancestry.find(run.summary.root)
+            if not is_untraced and (root is None or root.part > parts[-1].id):
+                self._unlabelled.add(run.key, max(engine.timer.run_closes_at(run.summary), self._clock() + 1), lacking[run.key])
+        workspace.close()
+
+    def _check_unknown(self, ended: list[bytes]) -> None:
+        freed = self._unlabelled.drop(ended, self._clock())
+        for budget in self._config.current.budgets.limits:
+            if budget.per in freed and self._totals.is_ready(budget.per):
+                self._note(budget, UNKNOWN, self._sure_spent(budget, UNKNOWN))
+
+    async def watch_closing_runs(self) -> None:
+        """What is still unknown when its run closes will stay so."""
+        if self._unlabelled.has_any():
+            await self._totals.follow(with_history=False)
+            with self._database.transaction():
+                self._check_unknown([])
+
+    def _sure_spent(self, budget: Budget, value: str, tenant: str | None = None) -> Spent:
+        if value != UNKNOWN or budget.period is None or tenant is not None:
+            return self._totals.spent(budget.per, budget.period, value, tenant)
+        name, period = around(time.time_ns(), budget.period, self._totals.zone)
+        spent = self._totals.stored.spent(budget.per, name, value)  # other instances' open runs are not known here
+        self._unlabelled.take_from(spent, budget.per, period)
+        return spent
 
     def _note(self, budget: Budget, value: str, spent: Spent) -> None:
         """Of several thresholds that are crossed at once, only the highest is sent."""
         used, limit = used_of(budget, spent), limit_of(budget)
         crossed = sorted((share for share in budget.thresholds if used >= share * limit), reverse=True)
-        if not crossed or not holds_for(budget, value):
+        if not crossed or not holds_for(budget, value) or (value == UNKNOWN and budget.period is None):
             return
         period, has_webhook = self._totals.period(budget.period), self._config.current.budgets.webhook_url_env
         for share in crossed:
             digest = blake2b(ascii((budget.name, limit, period, value, float(share))).encode(), digest_size=16).digest()
             message = to_json(_message(budget, period, value, used, share)) if has_webhook and share is crossed[0] else None
-            row = (digest, budget.name, time.time(), message)
-            if self._database.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", row).rowcount and share == 1:
+            if add_alert(self._database, digest, budget.name, time.time(), message) and share == 1:
                 counts = self._database.get("budgets_exceeded") or {}
                 self._database.put("budgets_exceeded", counts | {budget.name: counts.get(budget.name, 0) + 1})
 
@@ -84,8 +134,8 @@ class Alerts:
         if budget.period is None:
             return []
         currency, period = None if budget.tokens else budget.currency, self._totals.period(budget.period)
-        values = budget.values or [*always, *self._totals.spend.highest(budget.per, period, currency, tenant, most)]
-        used = {value: used_of(budget, self._totals.spent(budget.per, budget.period, value, tenant)) for value in values}
+        values = budget.values or [*always, *self._totals.stored.highest(budget.per, period, currency, tenant, most)]
+        used = {value: used_of(budget, self._sure_spent(budget, value, tenant)) for value in values}
         return sorted(used.items(), key=lambda entry: -entry[1])
 
     async def listing(self, request: web.Request) -> web.Response:
@@ -100,7 +150,7 @@ class Alerts:
                 "times_exceeded": exceeded.get(budget.name, 0) if tenant is None else None,
                 "highest": [
                     {"value": value, "spent": _amount(budget, used)}
-                    for value, used in self._highest(budget, tenant, MOST_LISTED, [])[:MOST_LISTED]
+                    for value, used in self._highest(budget, tenant, MAX_LISTED, [])[:MAX_LISTED]
                     if used or tenant is None
                 ],
             }
@@ -135,5 +185,5 @@ class Alerts:
 
     async def forget(self) -> None:
         with self._database.transaction():
-            self._database.execute("DELETE FROM alerts WHERE at < ?", (time.time() - REMEMBER_SECONDS,))
-            self._totals.spend.forget(self._totals.period("month"))
+            forget_alerts(self._database, time.time() - REMEMBER_SECONDS)
+            self._totals.stored.forget(self._totals.period("month"), self._database.get("calls_kept_since") or 0)

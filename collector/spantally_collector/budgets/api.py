@@ -7,16 +7,15 @@ from typing import Final
 
 from aiohttp import web
 
-from spantally.model.budget_context import BudgetContext, Spent, micros, trace_context
+from spantally.model.budget_context import BudgetContext, Spent, micros
 from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.section import suggest
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.net.auth import TENANT
-from spantally_collector.store.budget_totals import SESSION
+from spantally_collector.store.spend_sums import SESSION
 
 MAX_WAIT_SECONDS: Final = 5
-HURRY_SECONDS: Final = 60
 ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
 
 
@@ -34,13 +33,13 @@ class BudgetApi:
             return failure(400, "Give each parameter once.")
         if mistake := self._mistake(asked):
             return failure(400, mistake)
-        self._resolver.hurry(HURRY_SECONDS)
         ids = {name: bytes.fromhex(asked.pop(name)) for name in ID_DIGITS if name in asked}
         try:
             if asked:
                 async with asyncio.timeout(MAX_WAIT_SECONDS):
                     await self._totals.ready(asked)
-            await self._resolver.disk.writable.wait()
+            if trace := ids.get("trace_id"):
+                await self._resolver.catch_up([trace])
             return web.json_response(self._answer(ids, asked, request[TENANT]))
         except TimeoutError:
             return failure(503, "The totals of this dimension are still being read from the ledger. List it under budgets.track.")
@@ -62,11 +61,8 @@ class BudgetApi:
         context: BudgetContext = {}
         scopes: dict[tuple[str, str | None], tuple[str, Spent]] = {}
         if trace := ids.get("trace_id"):
-            self._resolver.visit_now([trace] if trace in self._resolver.inbox.runs else [])
-            found = self._totals.calls(trace)
-            calls = [call for call in found or () if tenant in (None, call.dimension("tenant"))]
-            context |= trace_context(calls, ids.get("span_id"), seen=found is not None and tenant is None)
-            scopes["run", None] = trace.hex(), Spent(calls)
+            spent, context = self._totals.of_trace(trace, ids.get("span_id"), tenant)
+            scopes["run", None] = trace.hex(), spent
         for name, value in values.items():
             for unit in (None,) if name == SESSION else ("day", "month"):
                 spent, prefix = self._totals.spent(name, unit, value, tenant), f"{name}_{unit}" if unit else name

@@ -1,13 +1,14 @@
 """What a run, a session or a dimension's value has spent so far, from local state."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable
-from typing import Protocol
+from typing import Final, Protocol
 
-from spantally.accounting.inbox import Inbox
+from spantally.accounting.engine import Engine
 from spantally.cache import Memo
-from spantally.model.budget_context import Spent
-from spantally.model.call import Call
+from spantally.model.budget_context import BudgetContext, Spent, trace_context
+from spantally.model.part import Part
 from spantally.prices import to_nanos
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig, Swap
@@ -15,9 +16,13 @@ from spantally_collector.config.model import Config
 from spantally_collector.config.section import zone_named
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.query.periods import around
-from spantally_collector.store.budget_totals import ALL_TIME
+from spantally_collector.store.budget_totals import FOLLOWER, BudgetTotals
+from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
 from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.spend_sums import ALL_TIME
+
+BYTES_AT_ONCE: Final = 200_000
 
 
 def limit_of(budget: Budget) -> int:
@@ -36,25 +41,28 @@ def holds_for(budget: Budget, value: str) -> bool:
 class Resolver(Protocol):
     """What resolves records into the ledger."""
 
+    database: Database
     disk: Disk
     ledger: Ledger
-    inbox: Inbox
+    engine: Engine
 
-    def hurry(self, seconds: float) -> None: ...
+    async def catch_up(self, run_keys: Iterable[bytes]) -> None: ...
 
-    def visit_now(self, keys: Iterable[bytes]) -> None: ...
-
-    async def catch_up(self, keys: Iterable[bytes]) -> None: ...
+    async def finish_revisits(self) -> None: ...
 
 
 class RunningTotals:
-    def __init__(self, config: LiveConfig, pipeline: Resolver, fleet: FleetTotals | None) -> None:
-        self._config, self._pipeline, self._fleet = config, pipeline, fleet
-        self._ledger = pipeline.ledger
-        self.spend = self._ledger.spend
-        self._wanted: set[str] = set()
+    def __init__(self, config: LiveConfig, resolver: Resolver, fleet: FleetTotals | None) -> None:
+        self._config, self._resolver, self._fleet = config, resolver, fleet
+        self._ledger = resolver.ledger
+        self.stored = BudgetTotals(self._ledger)
+        self._wanted: set[str] = set(self.stored.state()["dimensions"])
         self._caught_up_to = Memo[tuple[str, str], float](lambda _: 0)
+        # The alerts' share. They are given each stretch of the log in the transaction that adds it to the totals.
+        self.on_parts: Callable[[list[Part]], None] = lambda _: None
+        self.on_history: Callable[[list[Part]], None] = lambda _: None
         self.on_caught_up: Callable[[], None] = lambda: None
+        self.needs_records: Callable[[], bool] = lambda: False
         self._prepare_config(config.current)()
         config.subscribe(self._prepare_config)
 
@@ -64,31 +72,67 @@ class RunningTotals:
         def swap() -> None:
             self.zone = zone
             self._wanted |= {*config.budgets.track, *(budget.per for budget in config.budgets.limits if budget.per != "run")}
-            self._is_behind = True
+            self._has_new_settings = self._is_reading_history = True
 
         return swap
 
-    async def catch_up(self) -> None:
-        while self._is_behind:
-            with self._ledger.database.transaction():
-                self.spend.track(self._wanted, self._config.current.budgets.timezone, time.time_ns())
-                if not (is_behind := self.spend.catch_up(self._ledger.after)):
-                    self.on_caught_up()
-            self._is_behind = is_behind
-            await self._pipeline.disk.pause()
+    async def follow(self, with_history: bool = True) -> None:
+        """Brings the totals up to the end of the log."""
+        while True:
+            await self._resolver.disk.writable.wait()
+            self._apply_settings()
+            cursor = self._ledger.cursor(FOLLOWER)
+            if cursor is not None and cursor < self._ledger.last_part():
+                self._follow_from(cursor)
+                if not with_history and self._ledger.cursor(FOLLOWER) == self._ledger.last_part():
+                    return
+            elif not (with_history and self._is_reading_history):
+                return
+            if with_history and self._is_reading_history:
+                self._read_history()
+            await asyncio.sleep(0)
+
+    def _apply_settings(self) -> None:
+        if self._has_new_settings:
+            budgets, ledger = self._config.current.budgets, self._ledger
+            with ledger.tables.transaction():
+                self.stored.track(self._wanted, budgets.timezone, time.time_ns())
+                cursor = ledger.cursor(FOLLOWER)
+                is_needed = self._wanted or budgets.limits
+                ledger.move_cursor(FOLLOWER, (ledger.last_part() if cursor is None else cursor) if is_needed else None)
+            self._has_new_settings = False
+
+    def _follow_from(self, cursor: int) -> None:
+        with self._ledger.tables.transaction():
+            parts, cursor = self._ledger.parts_after(cursor, BYTES_AT_ONCE, only_with_entries=not self.needs_records())
+            self.stored.follow(parts)
+            self.on_parts(parts)
+            self._ledger.move_cursor(FOLLOWER, cursor)
+
+    def _read_history(self) -> None:
+        with self._ledger.tables.transaction():
+            parts = self.stored.read_history(self._ledger.cursor(FOLLOWER) or 0)
+            if parts is None:
+                self.on_caught_up()
+            else:
+                self.on_history(parts)
+        self._is_reading_history = parts is not None
+
+    def is_ready(self, dimension: str) -> bool:
+        return self.stored.is_ready(dimension, self._config.current.budgets.timezone)
 
     async def ready(self, dimensions: dict[str, str]) -> None:
         """Starts to track them if need be, and brings the totals of their values up to all that is acknowledged."""
         if not self._wanted.issuperset(dimensions):
             self._wanted.update(dimensions)
-            self._is_behind = True
-        if self._is_behind and not (all(map(self.spend.is_ready, dimensions)) and self.spend.state()["zone"] == str(self.zone)):
-            await self.catch_up()
-        pipeline = self._pipeline
+            self._has_new_settings = self._is_reading_history = True
+        inbox = self._resolver.engine.inbox
         for name, value in dimensions.items():
-            latest = pipeline.inbox.latest
-            await pipeline.catch_up(pipeline.inbox.bearing_on(name, value, self._caught_up_to[name, value]))
+            latest = inbox.latest
+            await self._resolver.catch_up(inbox.bearing_on(name, value, self._caught_up_to[name, value]))
             self._caught_up_to[name, value] = latest
+        await self._resolver.finish_revisits()
+        await self.follow(with_history=self._is_reading_history and not all(map(self.is_ready, dimensions)))
 
     def period(self, unit: str | None) -> str:
         return around(time.time_ns(), unit, self.zone)[0] if unit else ALL_TIME
@@ -96,21 +140,17 @@ class RunningTotals:
     def spent(self, dimension: str, unit: str | None, value: str, tenant: str | None = None) -> Spent:
         """In a fleet, the larger of this instance's figure and the snapshot's, since either may be the fresher."""
         period = self.period(unit)
-        spent = self.spend.spent(dimension, period, value, tenant)
+        spent = self.stored.spent(dimension, period, value, tenant)
         if fleet := self._fleet:
             spent.raise_to(fleet.spent(dimension, period, value, tenant))
         return spent
 
-    def calls(self, key: bytes) -> list[Call] | None:
-        """None if the run is unknown. A call that it shares with another run is spent in both."""
-        parts = self._ledger.parts(key, with_records=False)
-        calls = [call for part in parts for call in part.calls]
-        for link in (link for part in parts for link in part.links if not link.guests):
-            others = (
-                call
-                for tag, _ in link.partners
-                for part in self._ledger.parts(tag[:16], with_records=False)
-                for call in part.calls
-            )
-            calls += [call for call in others if link.anchor in call.views]
-        return calls if parts else None
+    def of_trace(self, key: bytes, span: bytes | None, tenant: str | None) -> tuple[Spent, BudgetContext]:
+        """A call that it shares with another run is spent in both."""
+        workspace = self._resolver.engine.workspace()
+        run = workspace.run(key)
+        spent, turn = Spent.of_run(workspace.totals(run), tenant), workspace.call_of(run, span) if span else None
+        workspace.close()
+        if turn is not None and tenant not in (None, turn.dimension("tenant")):
+            turn = None
+        return spent, trace_context(spent, turn, seen=tenant is None and not run.is_new())

@@ -38,9 +38,7 @@ def _pairs(labels: dict[str, str]) -> list[KeyValue]:
 
 
 class Pusher:
-    def __init__(
-        self, send: Send, counters: Callable[[], Counters], database: Database, disk: Disk, problems: Problems
-    ) -> None:
+    def __init__(self, send: Send, counters: Callable[[], Counters], database: Database, disk: Disk, problems: Problems) -> None:
         self._send, self._counters, self._disk, self._problems = send, counters, disk, problems
         self._next_try = 0.0
         # Kept with the counters, so that a restart is no reset and two instances are two streams.

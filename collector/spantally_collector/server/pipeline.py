@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import sys
 import time
 from collections.abc import Iterable
 from itertools import chain
@@ -159,9 +160,9 @@ class Pipeline:
             await self._pause()
         return True
 
-    def _stored_work(self, now: float, is_final: bool = False) -> Work:
+    def _stored_work(self, now: float) -> Work:
         """A call does not settle while it may be about to get new labels."""
-        work = Work(revisits=self.ledger.revisits(self._last_failed_revisit, REVISITS_PER_STEP), is_final=is_final)
+        work = Work(revisits=self.ledger.revisits(self._last_failed_revisit, REVISITS_PER_STEP))
         if not work.revisits:
             work.due = self.ledger.due(now, STEP_RECORDS // 2)
         return work
@@ -192,6 +193,12 @@ class Pipeline:
             if behind := [key for key in behind if key in runs and runs[key][0].arrived <= now]:
                 await self._pause()
 
+    async def finish_revisits(self) -> None:
+        """Gives the calls of long runs the labels that their new ancestors bring."""
+        while revisits := self.ledger.revisits(self._last_failed_revisit, REVISITS_PER_STEP):
+            self._step(Work(revisits=revisits))
+            await self._pause()
+
     async def catch_up_if_quiet(self) -> None:
         """Under load it is cheaper to wait, since a run that is resolved early is looked at twice."""
         if self.inbox.size <= QUIET_RECORDS:
@@ -201,11 +208,10 @@ class Pipeline:
         """With no disk to come back to, every call settles now."""
         is_final = self._config.ledger.ephemeral
         await self.catch_up(self.inbox.runs, is_final)
+        await self.finish_revisits()
         while (
-            work := self._stored_work(self._clock() + RETRY_SECONDS * 10**6 if is_final else 0, is_final)
-        ).due or work.revisits:
-            if not self._step(work):
-                break
+            is_final and (due := self.ledger.due(sys.float_info.max, STEP_RECORDS)) and self._step(Work(due=due, is_final=True))
+        ):
             await self.disk.pause()
         self._drop_resolved()
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from spantally.problems import Problems
-from spantally_collector import forwarder, receivers
+from spantally_collector import budgets, forwarder, receivers
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.model import Config
 from spantally_collector.forwarder.outbox import Outbox
@@ -70,7 +70,7 @@ class Service:
         await stack.enter_async_context(self.tasks.every(CHECKPOINT_SECONDS, self._disk.checkpoint_if_due))
         fleet_totals = hold = None
         await self._start_pushing(stack)
-        await self._start_web(stack, [])
+        await self._start_web(stack, await self._start_budgets(stack, fleet_totals))
         await self._start_pipeline(stack)
         await self._start_receivers(stack, hold)
 
@@ -111,7 +111,9 @@ class Service:
             )
 
     async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: "FleetTotals | None") -> list[web.RouteDef]:
-        running = budgets.running(self.config, self.pipeline, fleet_totals, self.problems, self.tasks, self._registry)
+        running = budgets.running(
+            self.config, self.pipeline, fleet_totals, self.problems, self.tasks, self._registry, self._clock
+        )
         return await stack.enter_async_context(running)
 
     async def _start_web(self, stack: AsyncExitStack, budget_routes: list[web.RouteDef]) -> None:

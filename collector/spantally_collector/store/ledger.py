@@ -17,6 +17,7 @@ from spantally_collector.store.shared_rows import SharedRows
 from spantally_collector.store.summary_codec import decode_summary, decode_sums, encode_summary, encode_sums
 from spantally_collector.store.tables import Tables
 
+_WITHOUT_RECORDS: Final = COLUMNS.replace(", records", ", substr(records, 1, 0)")
 _REWRITTEN: Final = ("due", "first_at", "last_at", "marks", "counting", "labels", "entries", "records")
 _REWRITE: Final = (
     f"INSERT INTO parts ({COLUMNS}) VALUES {{}} "
@@ -42,14 +43,15 @@ class Ledger:
     def last_part(self) -> int:
         return int(self.tables.get("last_part") or 0)
 
-    def parts(self, ids: Collection[int]) -> list[Part]:
-        rows = self.tables.with_numbers(f"SELECT {COLUMNS} FROM parts WHERE id IN (SELECT value FROM {{}}) ORDER BY id", ids)
+    def parts(self, ids: Collection[int], with_records: bool = True) -> list[Part]:
+        columns = COLUMNS if with_records else _WITHOUT_RECORDS
+        rows = self.tables.with_numbers(f"SELECT {columns} FROM parts WHERE id IN (SELECT value FROM {{}}) ORDER BY id", ids)
         return [decode_part(row, self.dictionary) for row in rows.fetchall()]
 
     def parts_after(self, cursor: int, most_bytes: int, only_with_entries: bool = False) -> tuple[list[Part], int]:
         """The log from a position on, and the position that this reaches. With `only_with_entries`, records are left out."""
         end = self.last_part()
-        columns = COLUMNS.replace(", records", ", substr(records, 1, 0)") if only_with_entries else COLUMNS
+        columns = _WITHOUT_RECORDS if only_with_entries else COLUMNS
         wanted = "AND marks <> ''" if only_with_entries else ""
         query = f"SELECT {columns} FROM parts WHERE id > ? AND id <= ? {wanted} ORDER BY id LIMIT 64"
         parts: list[Part] = []
@@ -62,13 +64,16 @@ class Ledger:
                     return parts, cursor
         return parts, max(cursor, end)
 
-    def parts_between(self, since: int, until: int, cursor: int, end: int, most_entries: int) -> tuple[list[int], int]:
+    def parts_between(
+        self, since: int, until: int, cursor: int, end: int, most_entries: int, only_current: bool = True
+    ) -> tuple[list[int], int]:
         """The next parts after `cursor`, up to `end`, that may have calls in these times, and the position that they reach."""
         end = min(end, cursor + 20 * most_entries)
         query = """SELECT id, length(marks) FROM parts
-                   WHERE id > ? AND id <= ? AND last_at >= ? AND first_at < ? AND marks LIKE '%1%' ORDER BY id LIMIT ?"""
+                   WHERE id > ? AND id <= ? AND last_at >= ? AND first_at < ? AND marks LIKE ? ORDER BY id LIMIT ?"""
         ids: list[int] = []
-        for number, entries in self.tables.execute(query, (cursor, end, since, until, most_entries)).fetchall():
+        marks = "%1%" if only_current else "_%"
+        for number, entries in self.tables.execute(query, (cursor, end, since, until, marks, most_entries)).fetchall():
             ids.append(number)
             if (most_entries := most_entries - entries) <= 0:
                 return ids, number

@@ -1,4 +1,4 @@
-"""The alerts that the webhook has not taken yet."""
+"""The thresholds that were crossed, and the alerts that the webhook has not taken yet."""
 
 from typing import NamedTuple
 
@@ -17,3 +17,12 @@ def oldest_unsent(database: Database) -> UnsentAlert | None:
 
 def mark_sent(database: Database, alert: UnsentAlert) -> None:
     database.execute("UPDATE alerts SET message = NULL WHERE digest = ?", (alert.digest,))
+
+
+def add_alert(database: Database, digest: bytes, budget: str, now: float, message: str | None) -> bool:
+    """False if that threshold was crossed before."""
+    return bool(database.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", (digest, budget, now, message)).rowcount)
+
+
+def forget_alerts(database: Database, before: float) -> None:
+    database.execute("DELETE FROM alerts WHERE at < ?", (before,))

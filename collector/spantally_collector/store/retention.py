@@ -25,7 +25,7 @@ KEYS_AT_ONCE: Final = 20_000
 IMPORT_PAUSE_SECONDS: Final = 600  # an import that is silent for longer is taken to have been killed
 # Cost is in two columns, so that 64 bits hold any sum.
 TOTALLED: Final = (*(name if name != "cost" else "cost_nanos" for name in SUMS), "cost_units")
-_ADD_TOTALS: Final = (
+ADD_TOTALS: Final = (
     f"INSERT INTO totals (hour, basis, labels, {', '.join(TOTALLED)}) VALUES {{}} ON CONFLICT (hour, basis, labels) "
     f"DO UPDATE SET {', '.join(f'{name} = totals.{name} + excluded.{name}' for name in TOTALLED)}"
 )
@@ -117,7 +117,7 @@ def _reduce(ledger: Ledger, parts: list[Part], horizon: int) -> None:
     for key, found in sums.items():
         units, found.cost = divmod(found.cost, NANOS)
         values += [*key, *found.values(), units]
-    ledger.tables.insert_flat(_ADD_TOTALS, 3 + len(TOTALLED), values)
+    ledger.tables.insert_flat(ADD_TOTALS, 3 + len(TOTALLED), values)
     if days:
         ledger.tables.put("reduced_days", sorted({*ledger.reduced_days(), *days}))
         ledger.tables.put("calls_kept_since", max(horizon, ledger.tables.get("calls_kept_since") or 0))

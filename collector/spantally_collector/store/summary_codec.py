@@ -1,8 +1,9 @@
 """A run's summary as JSON, and sums by currency."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from spantally.model.call import ERASED
 from spantally.model.record import Context
 from spantally.model.run_summary import Group, RunSummary
 from spantally.model.sums import Sums, sums_from
@@ -46,3 +47,11 @@ def decode_summary(text: str) -> RunSummary:
         for group, values in stored["totals"]:  # an erasure can make two groups one
             summary.totals.setdefault(Group(*group), Sums()).add(sums_from(values))
     return summary
+
+
+def erase_from_summary(text: str, is_erased: Callable[[str, str], bool]) -> str:
+    stored = from_json(text)
+    for row in stored.get("totals", ()):
+        if is_erased("tenant", (group := Group(*row[0])).tenant):
+            row[0] = group._replace(tenant=ERASED)
+    return to_json(stored)

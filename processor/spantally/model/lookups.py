@@ -1,12 +1,12 @@
 """Maps that fill one dimension from another, or from an attribute such as an API key."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import msgspec
 
-from spantally.model.call import DIMENSIONS
+from spantally.model.call import DIMENSIONS, ERASED
 from spantally.model.record import Labels
 
 
@@ -65,3 +65,11 @@ class Lookups:
             if source is not None and (value := lookup.values.get(_digest(source) if self._has_digests else source)):
                 labels = {**labels, lookup.dimension: value}
         return labels
+
+
+def erase_from_lookups(text: str, is_erased: Callable[[str, str], bool]) -> str:
+    """Takes and gives what `Lookups.to_json` does."""
+    lookups = msgspec.json.decode(text, type=list[Lookup])
+    for lookup in lookups:
+        lookup.values.update({source: ERASED for source, value in lookup.values.items() if is_erased(lookup.dimension, value)})
+    return msgspec.json.encode(lookups, order="sorted").decode()

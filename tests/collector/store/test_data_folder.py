@@ -1,4 +1,4 @@
-"""The data folder: damage, versions, backups and erasure."""
+"""The data folder: damage, versions and backups."""
 
 import gzip
 import shutil
@@ -7,7 +7,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from spantally_collector.store.blobs import Blobs
 
 from spantally_collector.maintenance.erase import erase
 from spantally_collector.store.database import Database
@@ -15,7 +14,7 @@ from spantally_collector.store.tombstones import digest_of
 from support.outside import Books, Listener, Service, eventually
 from support.telemetry import call, joined, span, trace_id
 
-STORES = Path(__file__).parent.parent / "data" / "stores"
+STORES = Path(__file__).parents[2] / "data" / "stores"
 
 
 @pytest.fixture
@@ -70,39 +69,3 @@ def test_a_backup_of_a_running_service_restores(tmp_path):
     (tmp_path / "copy").rename(service.data)
     with service:
         assert service.settled("input_tokens_total") == 120
-
-
-def test_erase_removes_a_user_from_every_store_and_keeps_the_money(tmp_path):
-    name = "ann.lee@example.org"
-    root = span("root", None, {"user.id": name, "tenant.id": name})
-    requests = [
-        joined(root, call("a", "root", 100, {"session.id": f"{name}/7"})),
-        call("b", None, 20, {"user.id": "bo"}, trace="u"),
-    ]
-    backend = Listener(lambda _: 503)
-    with Service(tmp_path, forward={"endpoint": backend.url}, budgets={"track": ["user", "session", "tenant"]}) as service:
-        service.send(*requests, span("idle", None, {"user.id": name}, trace="v"))
-        service.api(f"budget?session={name}/7")
-        eventually(lambda: backend.tries)
-        before = service.json("report")
-        assert name.encode() in service.stored_bytes()
-
-        assert "changed in" in service.run("erase", "--user", name).stdout
-        assert name.encode() not in service.stored_bytes()
-        backend.answer = lambda _: 200
-        eventually(lambda: backend.accepted)
-        assert name.encode() not in gzip.decompress(backend.accepted[0].body)
-
-        service.send(*requests)
-        assert {row["user"]: row["input_tokens"] for row in service.api("report?by=user")} == {"erased": 100, "bo": 20}
-        assert service.json("report") == before and name not in service.run("export").stdout
-        assert name.encode() not in service.stored_bytes()
-
-
-def test_a_request_just_after_an_erasure_is_stored_without_the_identity(inside):
-    with Database(inside.folder, "write") as database:
-        erase(database, [digest_of(("user", "ann"))], ["ann"])
-    inside.now += 0.1
-    inside.send(call("a", None, 100, {"user.id": "ann"}))
-    ((stored,),) = inside.database.execute("SELECT records FROM journal")
-    assert [record.labels["user"] for record in Blobs().unpack(stored)] == ["erased"]

@@ -9,7 +9,7 @@ import yaml
 from spantally.accounting.counters import total
 from spantally.accounting.series_labels import OTHER, SeriesLabels
 from spantally.dialects.table import built_in_table
-from spantally.extract.reader import UNKNOWN_DIALECT
+from spantally.extract.audit import UNKNOWN_DIALECT
 from spantally.model.call import UNKNOWN
 from spantally.model.money import from_nanos
 from spantally.prices import Pricer

@@ -9,7 +9,7 @@ from spantally.dialects.source import parse_source
 from spantally.dialects.vocabulary import FIELDS, QUIRKS
 
 Pattern = str | bool | int
-Role = Literal["call", "failed_call", "agent", "step", "tool", "other"]
+Role = Literal["call", "failed_call", "agent", "step", "tool", "other", "by_words"]
 
 
 def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:
@@ -59,6 +59,7 @@ class DialectRow:
     like: str | list[str] | None = None  # rows whose roles, fields, labels and quirks come after its own
     when: When | None = None  # never inherited
     template: bool = False  # it only serves as another row's `like`
+    amends: bool = False  # it adds its fields, labels and quirks to whichever row reads the record
     roles: list[RoleCase] = field(default_factory=list)  # the first that holds; with none, each record is a call
     fields: dict[str, str | list[str]] = field(default_factory=dict)
     labels: dict[str, str | list[str]] = field(default_factory=dict)
@@ -69,6 +70,8 @@ class DialectRow:
             raise ValueError("a dialect needs a name")
         if self.template != (self.when is None) or self.when == When():
             raise ValueError("a dialect needs either `when`, with at least one condition, or `template: true`")
+        if self.amends and (self.like or self.roles or self.template):
+            raise ValueError("a row with `amends: true` has `when`, and only `fields`, `labels` and `quirks` beside it")
         check_names("field", self.fields, FIELDS)
         check_names("quirk", self.quirks, QUIRKS)
         for keys in (*self.fields.values(), *self.labels.values()):

@@ -10,13 +10,13 @@ import msgspec
 
 from spantally.dialects.row import DialectRow, RoleCase, When, check_names, listed
 from spantally.dialects.source import NAME, Patterns, Source, parse_source
-from spantally.dialects.vocabulary import COSTS, COUNTS, DETAILS, NOT_PROVIDERS, PARTIAL_COUNTS
+from spantally.dialects.vocabulary import COSTS, COUNTS, DETAILS, EXTRA_COUNTS, NOT_PROVIDERS, PARTIAL_COUNTS
 
 # In the order in which their rows are tried: from the most particular to the plain conventions.
-TABLES = ("forwarded", "coding-agents", "platforms", "javascript", "frameworks", "libraries", "conventions")
+TABLES = ("forwarded", "coding-agents", "platforms", "servers", "javascript", "frameworks", "libraries", "conventions")
 # Every row inherits this one, last. It also reads the records that no other row does.
 COMMON = "common"
-USAGE_FIELDS = (*COUNTS, *PARTIAL_COUNTS, *DETAILS, *COSTS)
+USAGE_FIELDS = (*COUNTS, *PARTIAL_COUNTS, *EXTRA_COUNTS, *DETAILS, *COSTS, "usage")
 # Families of keys that hold parts or repeats of usage, beside those that rows read.
 USAGE_FAMILIES = (
     "gen_ai.usage.*", "gen_ai.aggregated_usage.*", "gen_ai.cost.*", "gen_ai.client.token.usage", "llm.token_count.*",
@@ -36,13 +36,23 @@ class Dialect:
     fields: Sources
     labels: Sources
     quirks: frozenset[str]
+    is_general: bool = False  # it is a convention's row, which knows nothing of the emitter
+
+    def amended(self, amendment: "Dialect") -> "Dialect":
+        return replace(
+            self,
+            fields=_inherit(amendment.fields, [self.fields]),
+            labels=_inherit(amendment.labels, [self.labels]),
+            quirks=self.quirks | amendment.quirks,
+        )
 
 
 class Rule:
     """One way in which a dialect reads a record: its row's conditions and those of one role."""
 
-    def __init__(self, dialect: Dialect, when: When, case: RoleCase) -> None:
+    def __init__(self, dialect: Dialect, when: When, case: RoleCase, is_own: bool) -> None:
         both = (when, case)
+        self.is_own = is_own  # the user gave this role, so no words overrule it
         self.dialect = dialect
         self.role = case.role
         self.signals = {part.signal for part in both if part.signal}
@@ -55,14 +65,20 @@ class Rule:
         self.tests = [(parse_source(key), Patterns(patterns)) for key, patterns in tests]
         self.needs = (*self.has, *(source.key for source, _ in self.tests))
 
+    def covers(self, signal: str, scope: str) -> bool:
+        return self.signals <= {signal} and all(scope in patterns for patterns in self.scopes)
+
 
 @cache
-def built_in_rows() -> tuple[DialectRow, ...]:
+def rows_of(table: str) -> list[DialectRow]:
     import yaml
 
-    folder = files(__package__) / "tables"
-    rows = [row for name in TABLES for row in yaml.load((folder / f"{name}.yaml").read_bytes(), yaml.CSafeLoader)]
-    return tuple(msgspec.convert(rows, list[DialectRow]))
+    text = (files(__package__) / "tables" / f"{table}.yaml").read_bytes()
+    return msgspec.convert(yaml.load(text, yaml.CSafeLoader), list[DialectRow])
+
+
+def built_in_rows() -> list[DialectRow]:
+    return [row for table in TABLES for row in rows_of(table)]
 
 
 def _sources(spelled: dict[str, str | list[str]]) -> Sources:
@@ -85,15 +101,21 @@ class Table:
     """Raises ValueError if a row is like one that does not exist, or like itself."""
 
     def __init__(self, own_rows: Sequence[DialectRow] = ()) -> None:
-        self._built_in = {row.name: row for row in built_in_rows()}
+        built_in = built_in_rows()
+        self._built_in = {row.name: row for row in built_in}
         self._own = {row.name: row for row in own_rows}
         if len(self._own) < len(own_rows):
             names = [row.name for row in own_rows]
             raise ValueError(f"two dialects are named {max(names, key=names.count)!r}")
         self._resolved: dict[int, Dialect] = {}
         self.common = self._resolve(self._built_in[COMMON], ())
-        self._rows = [(row.when, self._finish(row)) for row in (*own_rows, *built_in_rows())]
-        self.dialects = [dialect for _, dialect in self._rows]
+        self._rows = [(row, self._finish(row)) for row in (*own_rows, *built_in) if not row.amends]
+        self.amendments = [
+            Rule(self._resolve(row, ()), row.when, RoleCase(role="other"), is_own=True)
+            for row in own_rows
+            if row.amends and row.when
+        ]
+        self.dialects = [dialect for _, dialect in self._rows] + [rule.dialect for rule in self.amendments]
 
     def _resolve(self, row: DialectRow, below: tuple[DialectRow, ...]) -> Dialect:
         if any(row is other for other in below):
@@ -117,13 +139,22 @@ class Table:
     def _finish(self, row: DialectRow) -> Dialect:
         dialect = self._resolve(row, ())
         fields = _inherit(dialect.fields, [self.common.fields])
-        fields["provider"] = tuple(replace(source, skipped=NOT_PROVIDERS) for source in fields.get("provider", ()))
-        return replace(dialect, fields=fields, labels=_inherit(dialect.labels, [self.common.labels]))
+        if "provider" in fields:
+            fields["provider"] = tuple(replace(source, skipped=NOT_PROVIDERS) for source in fields["provider"])
+        is_general = any(row is general for general in rows_of("conventions"))
+        return replace(dialect, fields=fields, labels=_inherit(dialect.labels, [self.common.labels]), is_general=is_general)
 
     @cached_property
     def rules(self) -> list[Rule]:
-        every_record = (RoleCase(role="call"),)
-        return [Rule(dialect, when, case) for when, dialect in self._rows if when for case in dialect.roles or every_record]
+        """Words decide only what no row does, so those rules come last."""
+        built_in_cases = {id(case) for row in self._built_in.values() for case in row.roles}
+        rules = []
+        for row, dialect in self._rows:
+            if row.when is not None:
+                for case in dialect.roles or [RoleCase(role="call")]:
+                    is_own = self._own.get(row.name) is row and id(case) not in built_in_cases
+                    rules.append(Rule(dialect, row.when, case, is_own))
+        return sorted(rules, key=lambda rule: rule.role == "by_words")
 
     @cached_property
     def usage_keys(self) -> Patterns:

@@ -1,178 +1,216 @@
-"""A form reads the records of one shape, dialect and role. All that can be decided without a record's values is decided here."""
+"""An extractor reads the records of one layout, dialect and role. What needs no values is decided when it is made."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Final
 
+from spantally.cache import Memo, in_bytes
+from spantally.dialects.operation_words import READ
 from spantally.dialects.row import Role
-from spantally.dialects.table import Dialect, Sources
+from spantally.dialects.table import Dialect
 from spantally.dialects.vocabulary import (
     CONTEXT,
-    COSTS,
-    COUNTS,
-    DETAILS,
     EXCEPTION_MEANS_FAILED,
-    INPUT_EXCLUDES_CACHE,
-    OUTPUT_EXCLUDES_REASONING,
-    PARTIAL_COUNTS,
+    MODELS,
     TRAITS,
+    TRUST_TOTALS,
     ZERO_COST_IS_UNKNOWN,
 )
-from spantally.extract.fields import Group, Picked, Places, picker
-from spantally.extract.memos import RawMemo
-from spantally.extract.normalize import inclusive
+from spantally.extract.audit import INPUT_PROVEN_APART, OUTPUT_PROVEN_APART, Audit
+from spantally.extract.captured import Captured
+from spantally.extract.completion import Completed, has_any
+from spantally.extract.counts import CountReader, is_unread
+from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.roles import CERTAIN, IF_ANSWERED, UNLESS_BARE, Verdict, model_keys
 from spantally.extract.traits import Traits, traits_of
-from spantally.extract.values import NotACount, Values, as_number
-from spantally.model.money import MOST_COST, NANOS
-from spantally.model.record import AGENT, CALL, FAILED, PLAIN, TOOL, Context, Labels, Record, View
-from spantally.model.route import Claim
-from spantally.model.usage import MOST_TOKENS, Details, Usage
-from spantally.problems import Cause, Problems
-
-BAD_NUMBER = Cause(
-    "bad_number",
-    "A count or cost was negative, absurdly large or not a number, and was set aside. The rest of its record counted.",
-    "Fix the emitter, or add a row under `dialects` that reads the right key.",
+from spantally.extract.values import Values, as_number
+from spantally.model.record import (
+    AGENT,
+    CACHE_PROVEN_APART,
+    CACHE_UNPROVEN,
+    CALL,
+    FAILED,
+    PLAIN,
+    REASONING_PROVEN_APART,
+    SHOWN_AGAIN,
+    TOOL,
+    TRUSTED_TOTAL,
+    Context,
+    Labels,
+    Record,
+    View,
 )
-ONLY_A_TOTAL = Cause(
-    "only_a_total",
-    "A record had a total of tokens but neither input nor output, so its tokens could not be counted.",
-    "Have the emitter send gen_ai.usage.input_tokens and gen_ai.usage.output_tokens.",
-)
+from spantally.model.usage import Usage
 
 ROLES: Final[dict[Role, int]] = {"call": CALL, "failed_call": CALL, "agent": AGENT, "step": PLAIN, "tool": TOOL, "other": PLAIN}
-LIMITS: Final = {"cost": MOST_COST / NANOS, "cost_micros": MOST_COST / 1000, "duration_seconds": 86400}
-MODELS: Final = ("answered_model", "requested_model")
+PROOFS: Final = CACHE_PROVEN_APART | REASONING_PROVEN_APART
+MAX_KEYS_SHOWN: Final = 4
 
 
-class Form:
+class Extractor:
     def __init__(
         self,
         dialect: Dialect,
-        role: Role,
-        fields: Sources,
-        labels: Group,
+        verdict: Verdict,
+        reading: Completed,
+        labels: FieldSet,
         label_memo: dict[Picked, Labels],
-        places: Places,
+        slots: Slots,
         values: Values,
-        problems: Problems,
+        audit: Audit,
     ) -> None:
-        self.dialect = dialect.name
-        self.role = ROLES[role]
+        fields = reading.fields
+        self.dialect, self.verdict = dialect, verdict
+        self.role = ROLES[verdict.role]
         self.is_call = self.role == CALL
-        self.always_failed = role == "failed_call"
         self.looks_for_exceptions = EXCEPTION_MEANS_FAILED in dialect.quirks
         self.pick_labels, self.labels = labels.pick, label_memo
-        self.unread = ""  # its keys that look like token counts, if it reads none
-        self._values, self._problems = values, problems
-        self._drops_zero_cost = ZERO_COST_IS_UNKNOWN in dialect.quirks
+        self._values, self._audit = values, audit
 
-        group: Callable[[tuple[str, ...]], Group] = partial(Group, fields, places=places, values=values)
-        self._counts, self._details = group((*COUNTS, *PARTIAL_COUNTS)), group(DETAILS) or None
-        self._costs, self._context = group(COSTS) or None, group(CONTEXT) or None
-        self._ids, self._duration = group(("ids",)) or None, group(("duration_seconds",)) or None
-        self.run, self.sequence = group(("run",)), group(("sequence",))
-        self.has_duration, self.has_context = self._duration is not None, self._context is not None
-        self.has_numbers = bool(self._counts or self._details or self._costs)
-        self.has_view = self.is_call or (role in ("agent", "step") and self.has_numbers)
-        self.is_simple = not (self.has_view or self.has_context)
+        self._counts = CountReader(reading, self.is_call, ZERO_COST_IS_UNKNOWN in dialect.quirks, slots, values, audit)
+        self._captured = Captured(reading, self.is_call, slots, values, audit) or None
+        self._ids = FieldSet(fields, ("ids",) if self.is_call else (), slots, values) or None
+        self._context = FieldSet(fields, CONTEXT, slots, values)
+        self._duration = FieldSet(fields, ("duration_seconds",), slots, values)
+        self._has_total = has_any(fields, slots, "total")
+        self._tier = next((count.tier for count in reading.counts.values() if count.tier), None)
 
         # The fallback is often in a large JSON value, so it is not looked at when there is a better key.
-        traits = group(tuple(name for name in TRAITS if name != "fallback_model" or not group(MODELS)))
-        self._pick_traits = traits.pick
-        self._traits = RawMemo[Picked, Traits](
-            lambda raws: traits_of(traits.texts(raws), dialect.quirks), values.allowance, overhead=700
-        )
+        names = [name for name in TRAITS if name != "fallback_model" or not has_any(fields, slots, *MODELS[:2])]
+        self._trait_fields = FieldSet(fields, names, slots, values)
+        self._pick_traits = self._trait_fields.pick
+        self._traits: dict[Picked, Traits] = Memo(self._read_traits, values.capacity, in_bytes(overhead=700))
 
-        first = {name: (place, source) for name, place, source in reversed(self._counts.found)}
-        direct = all(source.plain and name in COUNTS for name, (_, source) in first.items())
-        self._pick_counts = picker([first[name][0] if name in first else places.absent for name in COUNTS]) if direct else None
+        self._flags = FAILED if verdict.role == "failed_call" else 0
+        if verdict.kind == READ:
+            self._flags |= SHOWN_AGAIN
+        if TRUST_TOTALS in dialect.quirks and not self.is_call:
+            self._flags |= TRUSTED_TOTAL
 
-    def describe(self, record: Record, picked: Picked, emitter: str) -> None:
-        """Gives a record its view, unless it is an agent or a step that turns out to have neither counts nor a cost."""
+        ignored = [source.key for source in fields.get("ignored", ())]
+        self._models = [key for key in model_keys(reading, slots) if key not in ignored] if verdict.is_audited else []
+        self._unread = [
+            (key, slots.keys[key], count)
+            for key, count in reading.counts.items()
+            if verdict.is_audited and (count.says_tokens or (self._models and count.side))
+        ]
+        has_numbers = self._counts.has_counts or self._counts.has_cost or self._captured is not None
+        self.has_view = self.is_call or (verdict.role in ("agent", "step") and has_numbers)
+        self._is_tentative = verdict.is_audited or (self._captured is not None and not self.is_call)
+        if self.has_view and not self._is_tentative:
+            audit.has_calls = True
+        self.has_duration, self.has_context = bool(self._duration), bool(self._context)
+        self.is_audited = bool(self._models or self._unread)
+        self.is_simple = not (self.has_view or self.has_context or self.is_audited)
+        read = [labels] if self.is_simple else [labels, self._trait_fields, self._ids]
+        self.needs_name = any(slots.name in some.places for some in read if some is not None)
+
+    def _read_traits(self, raws: Picked) -> Traits:
+        texts = self._trait_fields.texts(raws)
+        if self._tier is not None:
+            texts.setdefault("tier", self._tier)
+        return traits_of(texts, self.dialect.quirks, self.verdict.kind)
+
+    def describe(self, record: Record, picked: Picked, emitter: str, is_damaged: bool) -> None:
+        """Gives a record its view, if it turns out to have one. `is_damaged` says that it failed or lost attributes."""
         traits = self._traits[self._pick_traits(picked)]
-        if traits.failed or self.always_failed:
-            record.flags |= FAILED
-        details = None if self._details is None else self._read_details(self._details, picked, emitter)
-        pick_counts, counts = self._pick_counts, self._values.counts
-        try:
-            if pick_counts is None:
-                usage = self._read_usage(picked, traits, details, emitter)
-            else:
-                tokens_in, tokens_out, read, write, reasoning, total = pick_counts(picked)
-                usage = inclusive(
-                    counts[tokens_in], counts[tokens_out], counts[read], counts[write], counts[reasoning], counts[total],
-                    traits.quirks, details,
-                )  # fmt: skip
-                if usage is None and total is not None:
-                    raise NotACount
-        except NotACount:
-            usage = self._read_usage(picked, traits, details, emitter)
-        if traits.one_hour_cache and usage and usage.cache_write:
-            usage.details = {"cache_write_1h_tokens": usage.cache_write} | (usage.details or {})
-        claim = None if self._costs is None else self._read_claim(self._costs, picked, traits, emitter)
-        if self.is_call:
-            ids = () if self._ids is None else self._ids.every_text(picked)
-            record.view = View(emitter, self.dialect, traits.route, usage, ids, claim)
-        elif usage is not None or (claim and claim.amount):
-            record.view = View(emitter, self.dialect, traits.route, usage, (), claim, traits.running)
+        usage, flags = self._counts.usage(picked, traits, emitter)
+        ids = () if self._ids is None else self._ids.every_text(picked)
+        view = View(emitter, self.dialect.name, traits.route, usage, ids, None, traits.running and not self.is_call)
+        if self._counts.has_cost:
+            view.claim = self._counts.claim(picked, traits, emitter, self.dialect.name)
+        if self._captured is not None:
+            flags |= self._captured.complete(view, picked, traits)
+            if view.usage is not usage:  # the vendor's own object has settled what the attributes left open
+                flags &= SHOWN_AGAIN | PROOFS
+        if traits.has_markers:
+            flags = _apply_markers(view.usage, flags, traits)
+        flags |= self._flags
+        if view.usage is None or flags & (SHOWN_AGAIN | PROOFS) or self._is_tentative:
+            self._settle(record, view, flags, picked, traits, is_damaged)
+        else:
+            record.view = view
+            record.flags |= flags
+
+    def _settle(self, record: Record, view: View, flags: int, picked: Picked, traits: Traits, is_damaged: bool) -> None:
+        """For all but the plain case, which is a call or an aggregate with counts that hold no surprise."""
+        if not self.is_call:
+            record.flags |= flags & FAILED
+            if (view.usage is None and not (view.claim and view.claim.amount)) or flags & SHOWN_AGAIN:
+                return
+            view.ids = ()
+        elif not self._is_call_after_all(view, flags, is_damaged):
+            record.role = PLAIN
+            return
+        elif self.verdict.certainty == IF_ANSWERED and view.ids:
+            flags |= SHOWN_AGAIN
+        record.view = view
+        record.flags |= flags
+        self._audit.has_calls = True
+        if flags & PROOFS:
+            self._note_proof(flags, picked, traits)
+
+    def _is_call_after_all(self, view: View, flags: int, is_damaged: bool) -> bool:
+        certainty = self.verdict.certainty
+        if flags & SHOWN_AGAIN:  # it spends nothing, and is kept only to bring the usage of the call that has its id
+            return view.usage is not None and bool(view.ids)
+        if certainty == IF_ANSWERED:
+            return view.usage is not None and view.route.model is not None
+        if view.usage is not None:
+            return True
+        if certainty == UNLESS_BARE:
+            return is_damaged or bool(flags & FAILED or view.route.model or view.claim or view.ids)
+        return certainty == CERTAIN
+
+    def _note_proof(self, flags: int, picked: Picked, traits: Traits) -> None:
+        """An emitter's own row needs no quirk for what each of its records' totals shows."""
+        if not self.is_call or (self._has_total and not self.dialect.is_general):
+            return
+        condition = ""
+        # A framework passes on each vendor's counts, so the habit is known only for this provider, or this family of models.
+        for name, place, source in sorted(self._trait_fields.found, key=lambda found: found[0] != "provider"):
+            text = self._values.texts[picked[place]] if source.key and not source.path and not source.around else None
+            if text and name == "provider" and text == traits.route.provider and text != self._audit.scope:
+                condition = f"{source.key}={text}"
+            elif text and name in MODELS and text == traits.route.model:
+                condition = f"{source.key}={text.partition('-')[0]}*"
+            if condition:
+                break
+        if flags & CACHE_PROVEN_APART:
+            self._audit.proven(INPUT_PROVEN_APART, condition)
+        if flags & REASONING_PROVEN_APART:
+            self._audit.proven(OUTPUT_PROVEN_APART, condition)
+
+    def audit(self, picked: Picked) -> None:
+        """For a record that yielded no view."""
+        route = self._traits[self._pick_traits(picked)].route
+        numbers = [(key, as_number(self._values.decode(picked[place])), count) for key, place, count in self._unread]
+        unread = [(key, number, count) for key, number, count in numbers if number and is_unread(number, count, None, 0)]
+        if unread:
+            keys = sorted([key for key, _, _ in unread])[:MAX_KEYS_SHOWN] + (self._models[:1] if route.model else [])
+            self._audit.unread_record(keys, [(number, count) for _, number, count in unread], route)
+        elif self._models and route.model:
+            self._audit.names_model(self._models[0], route)
 
     def context(self, picked: Picked, view: View | None, emitter: str) -> Context | None:
         """A call that names only its window has filled it with its input."""
-        numbers = self._numbers(self._context, picked, emitter)
+        numbers = self._counts.numbers.read(self._context, picked, emitter)
         used, window = numbers.get("context_used"), numbers.get("context_window")
         if used is None and window and self.is_call and view and view.usage:
             used = view.usage.input
         if used is None and not window:
             return None
-        return Context(
-            None if used is None else round(used),
-            round(window) if window else None,
-            self._traits[self._pick_traits(picked)].route.model,
-        )
+        model = self._traits[self._pick_traits(picked)].route.model
+        return Context(None if used is None else round(used), round(window) if window else None, model)
 
     def duration(self, picked: Picked, emitter: str) -> int:
         """How long the call took, in nanoseconds, by a record that was made at its end."""
-        return round(self._numbers(self._duration, picked, emitter).get("duration_seconds", 0) * 1e9)
+        return round(self._counts.numbers.read(self._duration, picked, emitter).get("duration_seconds", 0) * 1e9)
 
-    def _numbers(self, group: Group | None, picked: Picked, emitter: str) -> dict[str, float]:
-        """For each name, the first of its sources that holds a sane number."""
-        numbers: dict[str, float] = {}
-        extract = self._values.extract
-        for name, place, source in group.found if group else ():
-            if name not in numbers and (value := extract(source, picked[place])) is not None:
-                number = value if type(value) is int else as_number(value)
-                if number is None:
-                    continue
-                if 0 <= number <= LIMITS.get(name, MOST_TOKENS):
-                    numbers[name] = number
-                else:
-                    self._problems.note(BAD_NUMBER, emitter, source.spelled)
-        return numbers
 
-    def _read_details(self, group: Group, picked: Picked, emitter: str) -> Details | None:
-        numbers = self._numbers(group, picked, emitter)
-        return {name: int(number) if number == int(number) else number for name, number in numbers.items() if number} or None
-
-    def _read_usage(self, picked: Picked, traits: Traits, details: Details | None, emitter: str) -> Usage | None:
-        """For counts that are inside JSON, partial, empty or faulty."""
-        counts = {name: round(number) for name, number in self._numbers(self._counts, picked, emitter).items()}
-        quirks = traits.quirks
-        if "input" not in counts and "uncached_input" in counts:
-            counts["input"], quirks = counts["uncached_input"], quirks | {INPUT_EXCLUDES_CACHE}
-        if "output" not in counts and "visible_output" in counts:
-            counts["output"], quirks = counts["visible_output"], quirks | {OUTPUT_EXCLUDES_REASONING}
-        tokens_in, tokens_out, read, write, reasoning, total = map(counts.get, COUNTS)
-        usage = inclusive(tokens_in, tokens_out, read, write, reasoning, total, quirks, details)
-        if usage is None and total:
-            self._problems.note(ONLY_A_TOTAL, emitter)
-        return usage
-
-    def _read_claim(self, group: Group, picked: Picked, traits: Traits, emitter: str) -> Claim | None:
-        numbers = self._numbers(group, picked, emitter)
-        if not numbers or traits.provenance is None:
-            return None
-        amount = round(numbers["cost"] * NANOS if "cost" in numbers else numbers["cost_micros"] * 1000)
-        if not amount and self._drops_zero_cost:
-            return None
-        return Claim(amount, traits.currency, traits.provenance, self.dialect)
+def _apply_markers(usage: Usage | None, flags: int, traits: Traits) -> int:
+    if traits.one_hour_cache and usage and usage.cache_write:
+        usage.details = {"cache_write_1h_tokens": usage.cache_write} | (usage.details or {})
+    if traits.holds_cache:
+        flags &= ~CACHE_UNPROVEN
+    if traits.cache_hit and not (usage and usage.cache_read):
+        flags |= SHOWN_AGAIN
+    return flags | traits.flags

@@ -7,7 +7,7 @@ from typing import Any
 from spantally.cache import Memo
 from spantally.dialects.source import NAME, Patterns, Source
 from spantally.dialects.table import Sources
-from spantally.extract.values import Values, clean_label, clean_text
+from spantally.extract.values import Values, clean_id, clean_label, clean_text
 
 # A record's wanted raw values, in the order of its layout's keys. Then None and, if its layout asks, its name and status.
 Picked = tuple[Any, ...]
@@ -24,7 +24,7 @@ def picker(places: Sequence[int]) -> Pick:
     return itemgetter(*places) if places else lambda _: ()
 
 
-class Places:
+class Slots:
     """Where each key's value is in what was picked."""
 
     def __init__(self, keys: Sequence[str]) -> None:
@@ -42,21 +42,24 @@ class Places:
             return self._matched[key]
         return self.name if key == NAME else self.keys.get(key) if key else self.absent
 
+    def key_picker(self, places: list[int]) -> Pick:
+        """Picks a memo's key. With a second item `itemgetter` gives a tuple too, and is quicker than any function of ours."""
+        return picker(places * 2 if len(places) == 1 else places or [self.absent] * 2)
 
-class Group:
+
+class FieldSet:
     """Named values that are read together. `pick` takes their raw values, which can key a memo, and the methods read those."""
 
-    def __init__(self, sources: Sources, names: Iterable[str], places: Places, values: Values) -> None:
+    def __init__(self, sources: Sources, names: Iterable[str], slots: Slots, values: Values) -> None:
         found = [
             (name, place, source)
             for name in names
             for source in sources.get(name, ())
-            if (place := places.of(source.key)) is not None
+            if (place := slots.of(source.key)) is not None
         ]
         self.found = found
         self.places = list(dict.fromkeys(place for _, place, _ in found))
-        # With a second item `itemgetter` gives a tuple too, and is quicker than any function of ours.
-        self.pick = picker(self.places * 2 if len(self.places) == 1 else self.places or [places.absent] * 2)
+        self.pick = slots.key_picker(self.places)
         self.entries: tuple[tuple[str, int, Source | None], ...] = tuple(
             (name, self.places.index(place), None if source.plain else source) for name, place, source in found
         )
@@ -87,7 +90,7 @@ class Group:
         values = self._values
         texts: tuple[str, ...] = ()
         for place, source in self._sources:
-            text = clean_text(values.decode(picked[place]) if source is None else values.extract(source, picked[place]))
+            text = clean_id(values.decode(picked[place]) if source is None else values.extract(source, picked[place]))
             if text and text not in texts:
                 texts += (text,)
         return texts

@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
+from spantally.cache import Memo, in_bytes
 from spantally.dialects.source import NAME, parse_source
 from spantally.dialects.table import Sources
-from spantally.extract.fields import Group, Places
-from spantally.extract.memos import Allowance, RawMemo
-from spantally.extract.settings import Attribution
+from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.lookalikes import Lookalikes
+from spantally.extract.settings import LabelSources
 from spantally.extract.values import Values, as_text
-from spantally.model.record import Origin
+from spantally.model.record import Labels, Origin
 from spantally.otlp.protocols import Raw
 
 SERVICE: Sources = {"service": (parse_source("service.name"),)}
 HOST: Sources = {"host": tuple(map(parse_source, ("service.instance.id", "k8s.pod.name", "host.name")))}
+
+
+class Resource(NamedTuple):
+    origin: Origin
+    # What the built-in keys say, whatever the config does. Events without a trace are grouped by these.
+    service: str | None = None
+    session: str | None = None
 
 
 def digest(size: int, *parts: object) -> bytes:
@@ -33,22 +41,30 @@ def _canonical(value: object) -> object:
     return value
 
 
-class Origins:
-    def __init__(self, common_labels: Sources, attribution: Attribution, values: Values) -> None:
-        labels = attribution.labels(common_labels | SERVICE)
-        self.labels: Sources = {name: tuple(source for source in keys if source.key != NAME) for name, keys in labels.items()}
-        self._values = values
-        self._credentials = {source.key for source in attribution.credentials}
-        self._known = RawMemo(self._read, Allowance(4 * 2**20), largest=2**14, overhead=1000, weight=3)
+class Resources:
+    def __init__(self, common_labels: Sources, label_sources: LabelSources, values: Values, lookalikes: Lookalikes) -> None:
+        self._built_in = common_labels | SERVICE
+        self._label_sources, self._values, self._lookalikes = label_sources, values, lookalikes
+        self.labels = label_sources.labels(self._built_in)
+        self._known = Memo(self._read, 4 * 2**20, in_bytes(largest=2**14, overhead=1000, copies=3))
 
-    def of(self, keys: Sequence[bytes], raws: Sequence[Raw]) -> Origin:
+    def of(self, keys: Sequence[bytes], raws: Sequence[Raw]) -> Resource:
         return self._known[(*keys[:], *raws[:])]
 
-    def _read(self, columns: tuple[Any, ...]) -> Origin:
+    def _read(self, columns: tuple[Any, ...]) -> Resource:
         middle = len(columns) // 2
         keys, raws = [as_text(key) for key in columns[:middle]], (*columns[middle:], None)
-        places, values = Places(keys), self._values
-        labels, host = Group(self.labels, self.labels, places, values), Group(HOST, HOST, places, values)
-        pairs = {key: values.decode(raws[place]) for key, place in places.keys.items() if key not in self._credentials}
+        slots = Slots(keys)
+        pairs = {key: self._values.decode(raws[place]) for key, place in slots.keys.items()}
         process = int.from_bytes(digest(8, _canonical(pairs))) >> 1
-        return Origin(process, labels.labels(labels.pick(raws)), host.texts(host.pick(raws)).get("host"))
+        sources = self._label_sources.labels(self._label_sources.with_words(self._built_in, keys, of_call=False))
+        labels = self._labels(sources, slots, raws)
+        built_in = self._labels(self._built_in, slots, raws)
+        self._lookalikes.note(self._lookalikes.among(keys), labels.get("service", ""))
+        origin = Origin(process, labels, self._labels(HOST, slots, raws).get("host"))
+        return Resource(origin, built_in.get("service"), built_in.get("session"))
+
+    def _labels(self, sources: Sources, slots: Slots, raws: Picked) -> Labels:
+        of_attributes = {name: tuple(source for source in some if source.key != NAME) for name, some in sources.items()}
+        fields = FieldSet(of_attributes, of_attributes, slots, self._values)
+        return fields.labels(fields.pick(raws))

@@ -1,11 +1,13 @@
 """What users say about reading, and how it changes a dialect's keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from spantally.dialects import DialectRow
-from spantally.dialects.source import parse_source
-from spantally.dialects.table import Dialect, Sources
+from spantally.dialects.label_words import label_in
+from spantally.dialects.source import Source, parse_source
+from spantally.dialects.table import Sources
+from spantally.dialects.vocabulary import BUILT_IN
 from spantally.model.lookups import Lookup
 
 ROUTE_FIELDS = {"provider": "provider", "model": "answered_model"}
@@ -18,7 +20,7 @@ class ReadSettings:
     lookups: Sequence[Lookup] = ()
 
 
-class Attribution:
+class LabelSources:
     """Lays the user's attribution keys and lookups over a dialect."""
 
     def __init__(self, settings: ReadSettings) -> None:
@@ -29,16 +31,39 @@ class Attribution:
             if lookup.from_attribute
         ]
         self.credentials = [source for _, source in self._looked_up]
+        self.dimensions = list(self._own)
 
-    def fields(self, dialect: Dialect) -> Sources:
-        fields = dialect.fields | {ROUTE_FIELDS[name]: keys for name, keys in self._own.items() if name in ROUTE_FIELDS}
-        if "model" in self._own:
+    def fields(self, built_in: Sources) -> Sources:
+        fields = dict(built_in)
+        for dimension, name in ROUTE_FIELDS.items():
+            if dimension in self._own:
+                fields[name] = _expanded(self._own[dimension], built_in.get(name, ()))
+        if "model" in self._own and BUILT_IN not in _keys(self._own["model"]):
             fields |= {"requested_model": (), "fallback_model": ()}
         return fields
 
     def labels(self, built_in: Sources, of_call: bool = False) -> Sources:
         """A call's own model and provider are in its route. On other records they are labels, for calls to inherit."""
-        labels = {name: keys for name, keys in (built_in | self._own).items() if not (of_call and name in ROUTE_FIELDS)}
+        own = {name: _expanded(sources, built_in.get(name, ())) for name, sources in self._own.items()}
+        labels = {name: keys for name, keys in (built_in | own).items() if not (of_call and name in ROUTE_FIELDS)}
         for name, source in self._looked_up:
             labels[name] = (*labels.get(name, ()), source)
         return labels
+
+    def with_words(self, built_in: Sources, keys: Iterable[str], of_call: bool) -> Sources:
+        """Adds the keys that name a dimension in ordinary words, unless a row has taken that dimension's keys away."""
+        labels = dict(built_in)
+        credentials = [source.key for source in self.credentials]
+        for key in sorted(keys, key=lambda key: (len(key), key)):
+            dimension = label_in(key, of_call)
+            if dimension and labels.get(dimension) and key not in credentials and key not in _keys(labels[dimension]):
+                labels[dimension] += (Source(key, key),)
+        return labels
+
+
+def _keys(sources: tuple[Source, ...]) -> list[str]:
+    return [source.key for source in sources]
+
+
+def _expanded(own: tuple[Source, ...], built_in: tuple[Source, ...]) -> tuple[Source, ...]:
+    return tuple([each for source in own for each in (built_in if source.key == BUILT_IN else (source,))])

@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA, MetricsData
 
-from spantally.extract.values import as_text
+from spantally.extract.values import as_name
 from spantally.model.call import UNKNOWN
 from spantally.model.usage import MOST_TOKENS
 from spantally.otlp import MalformedRequest
@@ -17,8 +17,8 @@ from spantally.otlp.envelopes import Request
 OUTPUT = ("output", "completion")
 OUTPUT_COUNTER = "inference.usage.output_tokens"
 TYPE_KEYS = ("gen_ai.token.type", "type", "token_type")
-MOST_STREAMS = 50_000
-MOST_SOURCES = 1000
+MAX_STREAMS = 50_000
+MAX_SOURCES = 1000
 
 
 class TokenTally:
@@ -43,8 +43,8 @@ class TokenTally:
             for scope in resource.scope_metrics:
                 for metric in scope.metrics:
                     if metric.name.endswith(("token.usage", "token_usage", OUTPUT_COUNTER)):
-                        source = as_text(names[0] if names else UNKNOWN), as_text(f"{scope.scope.name}:{metric.name}")
-                        if source in self._outputs or len(self._outputs) < MOST_SOURCES:
+                        source = as_name(names[0] if names else UNKNOWN), f"{as_name(scope.scope.name)}:{as_name(metric.name)}"
+                        if source in self._outputs or len(self._outputs) < MAX_SOURCES:
                             self._outputs[source] += self._growth(metric, hash((source, resource.resource.SerializeToString())))
 
     def _growth(self, metric: Any, sender: int) -> int:
@@ -60,7 +60,7 @@ class TokenTally:
             before = 0.0
             if data.aggregation_temporality != AGGREGATION_TEMPORALITY_DELTA:
                 stream = hash((sender, point.start_time_unix_nano, *(pair.SerializeToString() for pair in point.attributes)))
-                if len(self._latest) >= MOST_STREAMS:
+                if len(self._latest) >= MAX_STREAMS:
                     self._latest.clear()
                     self._started = point.time_unix_nano
                 # What a stream held before we began to watch it is not ours to miss.

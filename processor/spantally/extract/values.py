@@ -2,25 +2,27 @@
 
 import ast
 import json
+import re
 import warnings
 from hashlib import blake2b
 from typing import Any
 
 import msgspec
 
+from spantally.cache import Capacity, Memo, in_bytes
 from spantally.dialects.source import NAME, Source
-from spantally.extract.memos import Allowance, RawMemo
 from spantally.model.usage import MOST_TOKENS
 from spantally.otlp.protocols import Decode, Raw, Text
 from spantally.redaction.identities import without_credential
 
-LONGEST_TEXT = 256
-LONGEST_DOCUMENT = 2**20
-LONGEST_LITERAL = 2**14  # Python's own parser is slow and needs much memory
+MAX_TEXT_LENGTH = 256
+MAX_DOCUMENT_LENGTH = 2**20
+MAX_LITERAL_LENGTH = 2**14  # Python's own parser is slow and needs much memory
 MEMO_BYTES = 4 * 2**20
 COUNTS_BYTES = 8 * 2**20
 ABSENT = frozenset({"", "unknown"})
 SCRUBBED = "[Scrubbed due to"  # Logfire's stand-in for a value
+_VENDOR_ID = re.compile(r"(?:resp_|chatcmpl-|msg_|req_)(?!AIza|A[KS]IA)[A-Za-z0-9]{1,100}").fullmatch
 
 
 class NotACount(Exception):
@@ -35,9 +37,14 @@ def valid_unicode(text: str) -> str:
 def as_text(value: Text) -> str:
     """A name as valid Unicode of bounded length."""
     text = value.decode("utf-8", "replace") if isinstance(value, bytes) else valid_unicode(value)
-    if len(text) > LONGEST_TEXT:
-        return f"{text[: LONGEST_TEXT - 17]}~{blake2b(text.encode(), digest_size=8).hexdigest()}"
+    if len(text) > MAX_TEXT_LENGTH:
+        return f"{text[: MAX_TEXT_LENGTH - 17]}~{blake2b(text.encode(), digest_size=8).hexdigest()}"
     return text
+
+
+def as_name(value: Text) -> str:
+    """A scope's, an event's or a metric's name, as it may be stored."""
+    return without_credential(as_text(value))
 
 
 def clean_text(value: object) -> str | None:
@@ -52,12 +59,17 @@ def clean_text(value: object) -> str | None:
             return None
         if text[0] == '"' and isinstance(inner := parse_document(text), str):  # MLflow and Langfuse write values as JSON
             return clean_text(inner)
-    return text if len(text) <= LONGEST_TEXT and text.isascii() else as_text(text)
+    return text if len(text) <= MAX_TEXT_LENGTH and text.isascii() else as_text(text)
 
 
 def clean_label(value: object) -> str | None:
     text = clean_text(value)
     return text and without_credential(text)
+
+
+def clean_id(value: object) -> str | None:
+    """Ids never repeat, so no memo helps with them. One of a vendor's usual form can hold no credential."""
+    return value if type(value) is str and _VENDOR_ID(value) else clean_label(value)
 
 
 def _scalar_text(value: object) -> str | None:
@@ -89,7 +101,7 @@ def as_number(value: object) -> float | None:
 
 def parse_document(text: str) -> object:
     """JSON, or a Python repr as LiteLLM writes them. None if it is neither."""
-    if len(text) > LONGEST_DOCUMENT:
+    if len(text) > MAX_DOCUMENT_LENGTH:
         return None
     try:
         if not text.startswith("{'"):
@@ -116,7 +128,7 @@ def _parse_json(text: str) -> object:
 
 
 def _parse_literal(text: str) -> object:
-    if len(text) > LONGEST_LITERAL:
+    if len(text) > MAX_LITERAL_LENGTH:
         return None
     with warnings.catch_warnings(action="ignore"):  # a stray backslash would be printed, with the text around it
         return ast.literal_eval(text)
@@ -127,17 +139,20 @@ class Values:
 
     def __init__(self, decode: Decode) -> None:
         self.decode = decode
-        self.allowance = Allowance(MEMO_BYTES)
-        self.texts: dict[Raw, str | None] = RawMemo(self._text, self.allowance)
-        self.labels: dict[Raw, str | None] = RawMemo(
-            lambda raw: None if raw is None else clean_label(decode(raw)), self.allowance
-        )
+        self.capacity = Capacity(MEMO_BYTES)
+        self.texts: dict[Raw, str | None] = Memo(self._text, self.capacity, in_bytes())
+        self.labels: dict[Raw, str | None] = Memo(self._label, self.capacity, in_bytes())
+        self.names: dict[Text, str] = Memo(as_name, self.capacity, in_bytes())
         # Raises NotACount for any value but a whole number in range.
-        self.counts: dict[Raw, int | None] = RawMemo(self._count, Allowance(COUNTS_BYTES), largest=64, overhead=120)
-        self._documents: dict[Raw, object] = {}
+        self.counts: dict[Raw, int | None] = Memo(self._count, COUNTS_BYTES, in_bytes(largest=64, overhead=120))
+        # Several fields look into the same few values of a record. They may be content, so each request clears them.
+        self.documents: dict[Raw, object] = Memo(self._document, 8)
 
     def _text(self, raw: Raw) -> str | None:
         return None if raw is None else clean_text(self.decode(raw))
+
+    def _label(self, raw: Raw) -> str | None:
+        return None if raw is None else clean_label(self.decode(raw))
 
     def _count(self, raw: Raw) -> int | None:
         if raw is None:
@@ -149,22 +164,13 @@ class Values:
             raise NotACount
         return round(value)  # type: ignore[no-any-return]
 
-    def document(self, raw: Raw) -> object:
-        """Several fields look into the same few values of a record, so the latest are kept."""
-        documents = self._documents
-        if raw not in documents:
-            if len(documents) >= 8:
-                documents.clear()
-            value = self.decode(raw)
-            documents[raw] = parse_document(value) if isinstance(value, str) else value
-        return documents[raw]
-
-    def forget_documents(self) -> None:
-        self._documents.clear()
+    def _document(self, raw: Raw) -> object:
+        value = self.decode(raw)
+        return parse_document(value) if isinstance(value, str) else value
 
     def extract(self, source: Source, raw: Any) -> object:
         if source.path:
-            value = follow(self.document(raw), source.path)
+            value = follow(self.documents[raw], source.path)
         elif source.key == NAME:
             value = as_text(raw)
         else:

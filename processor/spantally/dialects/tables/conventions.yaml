@@ -39,6 +39,7 @@
       - ai.settings.context.tenantId
       - ai.settings.context.tenant
       - metadata#tenant_id
+      - metadata#tenantId
       - metadata#tenant
       - metadata.requester_metadata#tenant_id
       - metadata.requester_metadata#tenant
@@ -56,6 +57,7 @@
       - ai.telemetry.metadata.userId
       - ai.settings.context.userId
       - metadata#user_id
+      - metadata#userId
       - metadata.user_api_key_end_user_id
       - llm.user
       - metadata.user_api_key_user_id
@@ -77,6 +79,7 @@
       - ai.settings.context.sessionId
       - metadata#session_id
       - metadata#thread_id
+      - metadata#sessionId
     agent:
       - spantally.agent
       # Before gen_ai.agent.name, which OpenLLMetry leaves as the outer agent's in a LangChain sub-agent.
@@ -105,14 +108,14 @@
 - name: gen-ai-keys
   template: true
   roles:
-    # A fetched response has an earlier call's id, model and counts, and spends nothing.
-    - {role: other, attributes: {gen_ai.operation.name: [fetch_response, create_agent]}}
+    - {role: other, attributes: {gen_ai.operation.name: create_agent}}
     - {role: agent, attributes: {gen_ai.operation.name: [invoke_agent, invoke_workflow]}}
     - {role: tool, attributes: {gen_ai.operation.name: execute_tool}}
     - {role: step, attributes: {gen_ai.operation.name: [retrieval, plan, agent_step, chain, execute_task, execute_event_loop_cycle]}}
     - {role: call, signal: span, attributes: {gen_ai.operation.name: [chat, generate_content, text_completion, embeddings]}}
     - {role: call, signal: event, name: gen_ai.client.inference.operation.details}
   fields:
+    operation: [gen_ai.operation.name, llm.request.type]
     provider: [gen_ai.provider.name, gen_ai.system]
     answered_model: [gen_ai.response.model]
     requested_model: [gen_ai.request.model]
@@ -200,7 +203,7 @@
   fields:
     agent_name: [traceloop.entity.name]
 
-# With no word on what a record is, counts make it a call. So does a failure that names a model.
+# With no word on what a record is, counts make it a call. So does a failure that names a model. Words decide the rest.
 - name: untyped-calls
   template: true
   roles:
@@ -208,6 +211,7 @@
     - {role: call, has: [llm.token_count.*]}
     - {role: call, has: [gen_ai.usage.cost*, gen_ai.request.model]}
     - {role: call, failed: true, has: [gen_ai.request.model], lacks: [gen_ai.operation.name]}
+    - {role: by_words}
 
 - name: gen-ai-embeddings
   like: gen-ai
@@ -222,6 +226,10 @@
   like: gen-ai
   when: {attributes: {gen_ai.provider.name: openrouter}, has: [gen_ai.usage.*cost], lacks: [gen_ai.usage.cost.source]}
   fields: {cost_source: [=gateway]}
+
+- name: openrouter-system
+  like: openrouter
+  when: {attributes: {gen_ai.system: openrouter}, has: [gen_ai.usage.*cost], lacks: [gen_ai.usage.cost.source]}
 
 - name: openinference
   like: [openinference-keys, gen-ai-keys]

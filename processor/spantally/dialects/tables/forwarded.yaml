@@ -14,6 +14,8 @@
     cost_source: [spantally.provenance]
     input_includes_cache: [=true]
     total: []
+    extra_input: []
+    extra_output: []
 
 - name: spantally-repeat
   when: {has: [spantally.repeated.*]}

@@ -28,6 +28,46 @@
   when: {scope: strands.telemetry.tracer}
   quirks: [running_totals]
 
+# Strands for TypeScript passes on Anthropic's and Bedrock's input, and adds up its total from that.
+- name: strands-typescript-anthropic
+  like: strands-typescript
+  when: {has: [gen_ai.event.start_time], attributes: {gen_ai.request.model: [claude*, "*anthropic.claude*"]}}
+  quirks: [input_excludes_cache]
+
+# The scope and the provider are the service's name.
+- name: strands-typescript
+  like: gen-ai
+  when: {has: [gen_ai.event.start_time]}
+  fields: {provider: []}
+  quirks: [running_totals]
+
+# Before 2.0, a model runs its own tool loop, and each request's span has the sum so far. From 2.0, each has its own parent.
+- name: spring-ai
+  like: gen-ai
+  when: {scope: org.springframework.boot, lacks: [gen_ai.usage.cache_read.input_tokens]}
+  fields:
+    finish_reason: [gen_ai.response.finish_reasons]
+  quirks: [calls_accumulate]
+
+# It passes on each vendor's counts.
+- name: pipecat-anthropic
+  like: gen-ai
+  when: {scope: pipecat, attributes: {gen_ai.request.model: [claude*, "*anthropic.claude*", "*amazon.nova*"]}}
+  quirks: [input_excludes_cache]
+
+- name: pipecat-gemini
+  like: gen-ai
+  when: {scope: pipecat, attributes: {gen_ai.provider.name: [gcp.*, google]}}
+  quirks: [output_excludes_reasoning]
+
+# Nodes, adapters and attempts repeat the model's name around each request. A failed attempt is a call of its own.
+- name: livekit
+  like: gen-ai
+  when: {scope: livekit-agents}
+  roles:
+    - {role: call, has: [lk.tts_metrics]}
+    - {role: other, failed: false, has: [gen_ai.request.model], lacks: [gen_ai.operation.name, gen_ai.usage.*, lk.*_metrics]}
+
 # Before 2.0, `call_llm` wraps each call, and only its copy of the response has the cache and the thoughts.
 - name: google-adk-1
   like: gen-ai
@@ -115,13 +155,15 @@
 # Their spans of kind AGENT that lack `agent.name` are named after a workflow or a method.
 - name: openinference-unnamed-agents
   like: openinference
-  when:
-    scope:
-      - openinference.instrumentation.openai_agents
-      - openinference.instrumentation.claude_agent_sdk
-      - "@arizeai/openinference-instrumentation-claude-agent-sdk"
+  when: {scope: openinference.instrumentation.openai_agents}
   fields:
     agent_name: []
+
+# The calls that it sees have their output from the start of each stream. The result of the query has all of it.
+- name: openinference-claude-agent-sdk
+  like: openinference-unnamed-agents
+  when: {scope: [openinference.instrumentation.claude_agent_sdk, "@arizeai/openinference-instrumentation-claude-agent-sdk"]}
+  quirks: [trust_totals]
 
 # Both vocabularies are on one span, and only OpenInference's output is sure to hold the thoughts.
 - name: openinference-google-adk

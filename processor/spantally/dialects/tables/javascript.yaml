@@ -10,7 +10,7 @@
 - name: ai-sdk-5-anthropic
   like: ai-sdk
   when:
-    scope: ai
+    has: [ai.operationId]
     attributes: {ai.model.provider: ["*anthropic*", amazon-bedrock]}
     lacks: [ai.usage.inputTokenDetails.noCacheTokens]
   fields:
@@ -24,6 +24,12 @@
       - ai.response.providerMetadata#anthropic.cacheCreationInputTokens
       - ai.response.providerMetadata#bedrock.usage.cacheWriteInputTokens
   quirks: [input_excludes_cache]
+
+# Its function id is always `session.llm`, which is no agent's name.
+- name: opencode
+  like: ai-sdk
+  when: {scope: opencode, has: [ai.operationId]}
+  labels: {agent: []}
 
 - name: ai-sdk
   like: gen-ai
@@ -92,3 +98,54 @@
     reasoning: [usage.reasoning]
     cost: [cost.total]
   quirks: [input_excludes_cache, zero_cost_is_unknown]
+
+# Genkit for JavaScript and for Go. A model is named after its plugin, and each `generate` above it repeats the last answer.
+- name: genkit-google-ai
+  like: genkit
+  when: {attributes: {"genkit:name": googleai/*}}
+  fields: {provider: [=gcp.gemini], requested_model: ["genkit:name~googleai/*"]}
+
+- name: genkit-vertex-ai
+  like: genkit
+  when: {attributes: {"genkit:name": vertexai/*}}
+  fields: {provider: [=gcp.vertex_ai], requested_model: ["genkit:name~vertexai/*"]}
+
+- name: genkit
+  when: {has: ["genkit:type"]}
+  roles:
+    - {role: call, attributes: {"genkit:metadata:subtype": [model, embedder]}}
+    - {role: tool, attributes: {"genkit:metadata:subtype": tool}}
+    - {role: other}
+  fields:
+    requested_model: ["genkit:name"]
+    response: ["genkit:output"]
+
+# One span stands for a whole tool loop, and may have only its last request's usage. The agent's span has the sum.
+- name: voltagent
+  when: {scope: "@voltagent/core"}
+  roles:
+    - {role: call, attributes: {span.type: llm}}
+    - {role: call, attributes: {span.type: scorer}, has: [usage.prompt_tokens]}
+    - {role: tool, attributes: {span.type: tool}}
+    - {role: agent, attributes: {span.type: agent}}
+    - {role: agent, attributes: {entity.type: agent}, lacks: [span.type]}
+    - {role: other}
+  fields:
+    agent_name: [entity.name]
+  quirks: [trust_totals]
+
+# TanStack AI gives the unit of what is not billed in tokens.
+- name: tanstack-seconds
+  like: gen-ai
+  when: {attributes: {tanstack.ai.usage.billed_unit: seconds}}
+  fields: {audio_seconds: [tanstack.ai.usage.billed_quantity]}
+
+- name: tanstack-characters
+  like: gen-ai
+  when: {attributes: {tanstack.ai.usage.billed_unit: characters}}
+  fields: {input_characters: [tanstack.ai.usage.billed_quantity]}
+
+# Its log events name the model of the run that they are about.
+- name: mastra-logs
+  when: {scope: "@mastra/*", signal: event, has: [mastra.log.*]}
+  roles: [{role: other}]

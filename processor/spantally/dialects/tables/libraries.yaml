@@ -71,7 +71,7 @@
   when: {attributes: {logfire.span_type: pending_span}}
   roles: [{role: other}]
 
-# Usage is OpenAI's, in its Chat or its Responses shape, or Langfuse's own buckets, which do not overlap.
+# Usage is a vendor's object, or Langfuse's own buckets, which do not overlap.
 - name: langfuse
   like: gen-ai
   when: {has: [langfuse.observation.type], lacks: [gen_ai.operation.name, openinference.span.kind]}
@@ -85,29 +85,7 @@
   fields:
     agent_name: [$name]
     answered_model: [gen_ai.response.model, langfuse.observation.model.name]
-    input: [langfuse.observation.usage_details#prompt_tokens, langfuse.observation.usage_details#input_tokens]
-    uncached_input: [langfuse.observation.usage_details#input]
-    output: [langfuse.observation.usage_details#completion_tokens, langfuse.observation.usage_details#output_tokens]
-    visible_output: [langfuse.observation.usage_details#output]
-    total: [langfuse.observation.usage_details#total_tokens, langfuse.observation.usage_details#total]
-    cache_read:
-      - langfuse.observation.usage_details#prompt_tokens_details.cached_tokens
-      - langfuse.observation.usage_details#input_tokens_details.cached_tokens
-      - langfuse.observation.usage_details#cache_read_input_tokens
-      - langfuse.observation.usage_details#input_cached_tokens
-      - langfuse.observation.usage_details#input_cache_read
-    cache_write:
-      - langfuse.observation.usage_details#prompt_tokens_details.cache_write_tokens
-      - langfuse.observation.usage_details#input_tokens_details.cache_write_tokens
-      - langfuse.observation.usage_details#cache_creation_input_tokens
-      - langfuse.observation.usage_details#input_cache_creation
-    reasoning:
-      - langfuse.observation.usage_details#completion_tokens_details.reasoning_tokens
-      - langfuse.observation.usage_details#output_tokens_details.reasoning_tokens
-      - langfuse.observation.usage_details#output_reasoning_tokens
-      - langfuse.observation.usage_details#output_reasoning
-    input_audio_tokens: [langfuse.observation.usage_details#prompt_tokens_details.audio_tokens]
-    output_audio_tokens: [langfuse.observation.usage_details#completion_tokens_details.audio_tokens]
+    usage: [langfuse.observation.usage_details]
     cost: [langfuse.observation.cost_details#total]
   quirks: [zero_cost_is_unknown]
 
@@ -180,6 +158,7 @@
     - {role: other, attributes: {litellm.cache_hit: [true, "True"]}}  # answered from LiteLLM's own cache
     - {role: call, signal: span, has: [llm.request.type]}
   fields:
+    model_alias: [litellm.model_group]
     cost: [gen_ai.cost.total_cost, litellm.cost.total]
     cache_read: [gen_ai.usage.cache_read.input_tokens, metadata.usage_object#prompt_tokens_details.cached_tokens]
     cache_write:
@@ -207,6 +186,12 @@
   like: openinference
   when: {scope: openinference.instrumentation.langchain, attributes: {llm.provider: google}}
   fields: {provider: ["metadata#ls_provider"]}
+
+# A response that is fetched again is described like a new one, but for its empty request.
+- name: openinference-retrieved
+  like: openinference
+  when: {scope: openinference.instrumentation.openai, name: Response, attributes: {llm.invocation_parameters: "{}"}}
+  fields: {shown_again: [=true]}
 
 # It names the model that was asked for, often with a routing prefix.
 - name: openinference-litellm

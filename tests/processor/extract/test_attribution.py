@@ -39,6 +39,13 @@ def test_own_keys_replace_the_built_in_ones_and_can_look_inside_json():
     assert (found.tenant, found["cost_center"]) == ("acme", "42")
 
 
+def test_a_key_can_be_added_to_the_built_in_ones():
+    keys = {"tenant": ["org.slug", "$built_in"], "model": ["$built_in", "deployment"]}
+    for attributes, tenant in (({"tenant.id": "usual"}, "usual"), ({"tenant.id": "usual", "org.slug": "own"}, "own")):
+        found = attribution(call("a", None, 100, attributes), attribution=keys)
+        assert (found.tenant, found.model) == (tenant, "gpt-4o")
+
+
 def test_lookups_fill_one_dimension_from_another_or_from_a_key():
     lookups = [
         {"dimension": "team", "from_dimension": "user", "values": {"ann": "search"}},
@@ -67,7 +74,7 @@ def test_a_users_own_dialect():
     request = span("a", None, {"tokens.in": 10, "tokens.out": "5", "raw": '{"cached": 90}', "llm": "gpt-4o"}, scope="house.ai")
     (record,) = spend_of(request, Settings.from_config({"dialects": [row]}))
     assert (record.usage.input, record.usage.fresh_input, record.usage.output) == (100, 10, 5)
-    assert spend_of(request) == []
+    assert spend_of(request)[0].usage.input == 10
 
 
 @pytest.mark.parametrize("count", [-1, 2**62, 1e300, "NaN", "many"])

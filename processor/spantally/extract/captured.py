@@ -1,0 +1,190 @@
+"""Completes a view from the JSON values on its record: usage objects, and captured responses and requests."""
+
+from typing import Final
+
+from msgspec.structs import replace
+
+from spantally.dialects.operation_words import SPEECH, TRANSCRIPTION
+from spantally.dialects.source import Source
+from spantally.dialects.vocabulary import DOCUMENTS, PLACEHOLDERS, SUMMED
+from spantally.extract import clues
+from spantally.extract.audit import Audit
+from spantally.extract.completion import Completed, has_any
+from spantally.extract.counts import is_sane, is_unread
+from spantally.extract.documents import UsageObject, last_usage_in, usage_objects
+from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.parts import Numbers, cost_of, usage_of
+from spantally.extract.traits import Traits, tier_of
+from spantally.extract.values import Values, clean_id, clean_label, follow
+from spantally.model.money import NANOS
+from spantally.model.record import SHOWN_AGAIN, View
+from spantally.model.route import HARNESS, REPORTED, Claim
+from spantally.model.usage import Usage, fullest
+
+MAX_OBJECTS: Final = 4  # a framework repeats the vendor's object in its own words
+NO_QUIRKS: Final[frozenset[str]] = frozenset()
+INVENTED_IDS: Final = ("run-", "lc_")  # LangChain's
+
+Place = tuple[int, Source]
+
+
+class Captured:
+    def __init__(self, reading: Completed, is_call: bool, slots: Slots, values: Values, audit: Audit) -> None:
+        """An aggregate's output holds its last call's answer, or a sum of unknown reach, so only a call's is read."""
+        found = FieldSet(reading.fields, DOCUMENTS if is_call else ("usage",), slots, values).found
+        self._usages = [(place, source) for name, place, source in found if name == "usage"]
+        self._responses = [(place, source) for name, place, source in found if name == "response"]
+        # Parameters are shorter than a whole request, and say as much about its model and its tier.
+        requests = [(place, source) for name, place, source in found if name == "request"]
+        self._requests = sorted(requests, key=lambda request: "param" not in request[1].key)
+        self._clues = clues.clues_for([name for name in reading.fields if has_any(reading.fields, slots, name)])
+        self._values, self._audit = values, audit
+
+    def __bool__(self) -> bool:
+        return bool(self._usages or self._responses or self._requests)
+
+    def complete(self, view: View, picked: Picked, traits: Traits) -> int:
+        """Returns flags for the record."""
+        flags, route = 0, view.route
+        is_whole = view.usage is not None and (route.answered or route.requested) is not None
+        if self._requests and route.tier is None and clues.mentions_tier(picked[self._requests[0][0]]):
+            asked = clues.ASKED_TIER.search(self._text(picked[self._requests[0][0]]) or "")
+            if asked:
+                view.route, is_whole = replace(view.route, tier=asked[1]), False
+        for place, source in self._usages:
+            if not is_whole or self._has_clue(picked[place]):
+                flags |= self._read(view, picked[place], source, traits, is_usage=True)
+        for place, source in self._responses:
+            raw = picked[place]
+            if is_whole and not clues.mentions_usage(raw):
+                continue
+            if self._has_clue(raw) if is_whole else traits.kind == TRANSCRIPTION or clues.mentions_counts(raw):
+                flags |= self._read(view, raw, source, traits, is_usage=False)
+            if not view.ids and view.route.model and (found := clean_id(clues.response_id(self._text(raw) or ""))):
+                view.ids = (found,)
+        if not is_whole and (view.route.model is None or (view.usage is None and traits.kind == SPEECH)):
+            self._read_request(view, picked, traits)
+        return flags
+
+    def _text(self, raw: object) -> str | None:
+        value = self._values.decode(raw)
+        return value if isinstance(value, str) else None
+
+    def _has_clue(self, raw: object) -> bool:
+        text = self._text(raw)
+        return text is None or clues.has_clue(text, self._clues)
+
+    def _read(self, view: View, raw: object, source: Source, traits: Traits, is_usage: bool) -> int:
+        document = self._values.documents[raw]
+        if document is None and (text := self._text(raw)):
+            document = last_usage_in(text)
+        document = follow(document, source.path)
+        flags = 0
+        objects = usage_objects(document, is_usage)
+        for found in objects[:MAX_OBJECTS]:
+            flags |= self._take(view, found, source, traits, is_usage)
+        # Whisper's verbose answer has no usage, only the length of what it heard.
+        if view.usage is None and traits.kind == TRANSCRIPTION and isinstance(document, dict) and "text" in document:
+            seconds = document.get("duration")
+            if isinstance(seconds, int | float) and seconds and is_sane("seconds", seconds):
+                view.usage = Usage(details={"input_audio_seconds": seconds})
+        return flags
+
+    def _numbers(self, found: UsageObject, view: View, source: Source) -> Numbers:
+        numbers: Numbers = {}
+        for name, path, number in found.numbers():
+            if is_sane(name, number):
+                numbers[name] = number + (numbers.get(name, 0) if name in SUMMED else 0)
+            else:
+                self._audit.bad_number(view.emitter, _spelled(source, path))
+        return numbers
+
+    def _take(self, view: View, found: UsageObject, source: Source, traits: Traits, is_usage: bool) -> int:
+        """An object whose counts are not the record's own is of another call, and is left alone."""
+        numbers = found.billed_items() | self._numbers(found, view, source)
+        spelling = found.shape.spelling._replace(units_are_usage=not is_usage)
+        usage, _ = usage_of(numbers, spelling, traits, NO_QUIRKS)
+        if usage is None:
+            if view.usage is None and numbers.get("total"):
+                self._audit.only_a_total(view.emitter, view.route, round(numbers["total"]))
+            return 0
+        with_passes = usage
+        for compaction in found.compactions():
+            more, _ = usage_of(self._numbers(compaction, view, source), compaction.shape.spelling, traits, NO_QUIRKS)
+            with_passes = with_passes if more is None else _sum(with_passes, more)
+        had_usage = view.usage is not None
+        if view.usage is not None and not (_agree(view.usage, usage) or _agree(view.usage, with_passes)):
+            return 0
+        view.usage = with_passes if view.usage is None else fullest([view.usage, with_passes])
+
+        self._take_texts(view, found, traits, had_usage)
+        cost = cost_of(numbers, found.members.get("is_byok") is True)
+        is_stated = bool(cost) or (cost == 0 and found.members.get("is_byok") is False)
+        if cost is not None and is_stated and view.claim is None and traits.provenance is not None:
+            view.claim = Claim(round(cost * NANOS), "USD", HARNESS if is_usage else REPORTED, view.dialect)
+        if not had_usage:
+            total = numbers.get("total", 0)
+            for path in found.shape.unread:
+                count = found.shape.counts[path]
+                if is_unread(found.leaves[path], count, usage, total):
+                    self._audit.unread(_spelled(source, path), found.leaves[path], count, view.route)
+        return SHOWN_AGAIN if found.is_from_local_cache else 0
+
+    def _take_texts(self, view: View, found: UsageObject, traits: Traits, had_usage: bool) -> None:
+        texts = {}
+        for name, value in found.texts().items():
+            if (text := clean_label(value)) and text.lower() not in PLACEHOLDERS:
+                texts[name] = text
+        if not texts:
+            return
+        if not view.ids and "id" in texts and not texts["id"].startswith(INVENTED_IDS):
+            view.ids = (texts["id"],)
+        route = view.route
+        # A record with its own counts is parsed only now and then, and its model's name must not depend on that.
+        answered = route.answered or (texts.get("model") if route.model is None or not had_usage else None)
+        view.route = replace(
+            route,
+            answered=answered,
+            tier=route.tier if traits.has_served_tier else tier_of(texts.get("tier")) or route.tier,
+            speed=route.speed or texts.get("speed", "").lower() or None,
+            region=route.region or texts.get("region", "").lower() or None,
+        )
+
+    def _read_request(self, view: View, picked: Picked, traits: Traits) -> None:
+        for place, source in self._requests:
+            request = follow(self._values.documents[picked[place]], source.path)
+            if not isinstance(request, dict):
+                continue
+            if view.route.model is None and (model := clean_label(request.get("model"))):
+                view.route = replace(view.route, requested=model)
+            spoken = request.get("input") or request.get("text")
+            if view.usage is None and traits.kind == SPEECH and isinstance(spoken, str):
+                view.usage = Usage(details={"input_characters": len(spoken)})
+
+
+def _spelled(source: Source, path: str) -> str:
+    return f"{source.key}#{path.partition('.')[2]}"
+
+
+def _agree(own: Usage, found: Usage) -> bool:
+    """Either count may differ, by a cache or by reasoning that one of them leaves out. Both may not, but for those."""
+    same_input = own.input in (found.input, found.fresh_input)
+    same_output = own.output in (found.output, (found.output or 0) - (found.reasoning or 0))
+    return (same_input and bool(own.input)) or (same_output and bool(own.output)) or not own.total
+
+
+def _sum(one: Usage, other: Usage) -> Usage:
+    def both(first: int | None, second: int | None) -> int | None:
+        return first if second is None else (first or 0) + second
+
+    details = dict(one.details or {})
+    for name, count in (other.details or {}).items():
+        details[name] = details.get(name, 0) + count
+    return Usage(
+        both(one.input, other.input),
+        both(one.output, other.output),
+        both(one.cache_read, other.cache_read),
+        both(one.cache_write, other.cache_write),
+        both(one.reasoning, other.reasoning),
+        details or None,
+    )

@@ -1,0 +1,93 @@
+"""Cheap searches of a captured response's text, which spare a record that has its own counts from being parsed."""
+
+import re
+from collections.abc import Collection
+from typing import Final, NamedTuple
+
+_NOT_ZERO: Final = r"\w*\W{1,4}[1-9]"
+_NOT_STANDARD: Final = r"\W{1,5}(?i:flex|prio|batch|scale|fast|ultra|on_demand_|provisioned|reserved)"
+
+
+class Clue(NamedTuple):
+    field: str  # it matters only where the record does not have this
+    needle: str
+    rest: re.Pattern[str]  # what must follow the needle
+
+
+CLUES: Final = tuple(
+    Clue(field, needle, re.compile(rest))
+    for field, needle, rest in (
+        ("tier", "service_tier", _NOT_STANDARD),
+        ("tier", "ON_DEMAND_", ""),
+        ("tier", "serviceTier", _NOT_STANDARD),
+        ("speed", "speed", _NOT_STANDARD),
+        ("region", "inference_geo", r"\W{1,5}(?!null|None|not_|global)\w"),
+        ("web_searches", "_search_", r"call|requests\W{1,4}[1-9]"),
+        ("cache_write_1h_tokens", "1h_input_tokens", _NOT_ZERO),
+        ("input_audio_tokens", "audio_tokens", _NOT_ZERO),
+        ("input_audio_tokens", "AUDIO", ""),
+        ("output_image_tokens", "image_tokens", _NOT_ZERO),
+        ("output_image_tokens", "IMAGE", ""),
+        ("compaction_input", "compaction", ""),
+        ("cost", "cost", r"\w*\W{1,4}\d"),
+        ("cache_read", "cached", _NOT_ZERO),
+        ("cache_read", "cache_read", _NOT_ZERO),
+        ("cache_write", "cache_creation_input", _NOT_ZERO),
+        ("cache_write", "cache_write", _NOT_ZERO),
+        ("reasoning", "reasoning_tokens", _NOT_ZERO),
+        ("reasoning", "thinking_tokens", _NOT_ZERO),
+        ("reasoning", "thoughts", _NOT_ZERO),
+    )
+)
+COUNT_MARKS: Final = ("tokens", "Token", "eval_count", "billed")
+ASKED_TIER: Final = re.compile(r"service_tier\W{1,5}(flex|priority|batch|fast)")
+# A Responses API answer has items with ids like Anthropic's, so those come last.
+IDS: Final = tuple(
+    map(
+        re.compile,
+        (
+            r'\A\{"id": ?"(?!run-|lc_)([\w:.-]{6,200})"',
+            r'"id": ?"((?:chatcmpl-|resp_|gen-)[\w-]{1,200})"',
+            r'"response(?:_i|I)d": ?"([\w-]{6,200})"',
+            r'"id": ?"(msg_[\w-]{1,200})"',
+        ),
+    )
+)
+
+
+def clues_for(present: Collection[str]) -> tuple[Clue, ...]:
+    return tuple([clue for clue in CLUES if clue.field not in present])
+
+
+def mentions_usage(raw: object) -> bool:
+    """On the value as its encoding holds it. Most captured outputs are only text, and this is all that they cost."""
+    if type(raw) is bytes:
+        return raw.find(b"usage") >= 0 or raw.find(b"Usage") >= 0
+    return type(raw) is not str or "usage" in raw or "Usage" in raw
+
+
+def mentions_counts(raw: object) -> bool:
+    if type(raw) is bytes:
+        return mentions_usage(raw) or any(raw.find(word.encode()) >= 0 for word in COUNT_MARKS)
+    return mentions_usage(raw) or any(word in str(raw) for word in COUNT_MARKS)
+
+
+def mentions_tier(raw: object) -> bool:
+    return raw.find(b"_tier") >= 0 if type(raw) is bytes else type(raw) is str and "_tier" in raw
+
+
+def has_clue(text: str, clues: tuple[Clue, ...]) -> bool:
+    for _, needle, rest in clues:
+        place = text.find(needle)
+        while place >= 0:
+            if rest.match(text, place + len(needle)):
+                return True
+            place = text.find(needle, place + 1)
+    return False
+
+
+def response_id(text: str) -> str | None:
+    for pattern in IDS:
+        if found := pattern.search(text):
+            return found[1]
+    return None

@@ -253,7 +253,9 @@ def test_a_plain_sum_of_the_forwarded_corpus_is_right(forwarding, backend):
         if "resourceSpans" in request
         for _, _, one in records(request)
     }
-    with forwarding(runs={"grace": "2s", "remote_wait": "3s", "max_wait": "3s"}) as service:
+    # Cases that were recorded against one mock have the same ids in their captured responses. Their tenants keep them apart.
+    runs = {"grace": "2s", "remote_wait": "3s", "max_wait": "3s"}
+    with forwarding(runs=runs, attribution={"tenant": ["conformance.tenant"]}) as service:
         for requests, truth in cases:
             service.send(*requests, transport=truth["transport"])
         eventually(lambda: sum(one["name"] != "spantally.run" for one in backend.spans()) >= len(sent), 60)

@@ -159,7 +159,7 @@ def test_reprice_shows_then_applies(tmp_path):
 
 
 def test_the_yaml_that_status_suggests_fixes_what_it_names(tmp_path):
-    strange = span("a", None, {"my.input_tokens": 70, "my.output_tokens": 7}, scope="house.llm")
+    strange = span("a", None, {"my.input_tokens": 70}, scope="house.llm")
     dear = spent("dear", "acme", "2026-12-05T10:00:00", 100, {"gen_ai.usage.cost": 9.0})
     books = Books(tmp_path, strange, dear, spent("own", "acme", "2026-12-05T10:00:00", 5, model="house", provider="own"))
     status = books.json("status")

@@ -154,6 +154,8 @@ def _unit(last: Words, words: frozenset[str], in_usage: bool) -> str | None:
         return None
     if not {"character", "characters", "chars", "char"}.isdisjoint(last) or (last[-1] == "length" and "text" in words):
         return "characters" if OUTPUT.isdisjoint(last) else None
+    if "images" in last or (last[-1] == "count" and not words.isdisjoint(("image", "images"))):
+        return "images" if INPUT.isdisjoint(words) else None
     if "audio" in words or (in_usage and (FILLER | USAGE | {"seconds", "duration"}).issuperset(last)):
         if last[-1] in ("ms", "millis", "milliseconds") and "audio" in words:
             return "milliseconds"

@@ -26,6 +26,7 @@ OPERATIONS: Final = (
     ("operation",), ("operation", "name"), ("operation", "type"), ("op",), ("subtype",), ("span", "type"), ("span", "kind"),
     ("call", "type"), ("run", "type"), ("request", "type"), ("observation", "type"),
 )  # fmt: skip
+VERTEX_LOCATIONS: Final = (("vertex", "location"), ("vertex", "ai", "location"), ("vertexai", "location"))
 # Each field, by the words that end its key.
 ENDINGS: Final[dict[str, tuple[Words, ...]]] = {
     "model": (("model",), ("model", "name"), ("model", "id"), ("llm",), ("llm", "name"), ("model", "used")),
@@ -33,7 +34,7 @@ ENDINGS: Final[dict[str, tuple[Words, ...]]] = {
     "server": (("base", "url"), ("api", "base")),
     "tier": (("service", "tier"), ("response", "tier"), ("usage", "tier"), ("served", "tier"), ("traffic", "type")),
     "speed": (("usage", "speed"), ("response", "speed")),
-    "region": (("inference", "geo"), ("inference", "region"), ("data", "residency")),
+    "region": (("inference", "geo"), ("inference", "region"), ("data", "residency"), *VERTEX_LOCATIONS),
     "ids": (("response", "id"), ("completion", "id")),
     "own_key": (("byok",),),
     "currency": (("cost", "currency"),),

@@ -12,16 +12,18 @@ GENERATION: Final = "generation"
 EMBEDDING: Final = "embedding"
 SPEECH: Final = "speech"
 TRANSCRIPTION: Final = "transcription"
+IMAGE: Final = "image"
 AGGREGATE: Final = "aggregate"
 TOOL: Final = "tool"
-MODEL_WORK: Final = (GENERATION, EMBEDDING, SPEECH, TRANSCRIPTION)
+MODEL_WORK: Final = (GENERATION, EMBEDDING, SPEECH, TRANSCRIPTION, IMAGE)
 
 _KINDS: Final = {
     GENERATION: "chat completion completions complete generate generation generations inference llm model response responses "
-    "predict converse rerank image images video ocr",
+    "predict converse rerank video ocr",
     EMBEDDING: "embed embedding embeddings embedder",
     SPEECH: "tts speech synthesize synthesis speak",
     TRANSCRIPTION: "stt asr transcribe transcription transcriptions",
+    IMAGE: "image images",
     AGGREGATE: "agent workflow flow session conversation turn chain task step summary total totals loop crew pipeline job",
     TOOL: "tool",
 }
@@ -39,6 +41,7 @@ _MODEL_KINDS: Final = (
     (re.compile(r"embed"), EMBEDDING),
     (re.compile(r"whisper|transcribe|scribe_v|(?<![a-z])(?:stt|asr)(?![a-z])"), TRANSCRIPTION),
     (re.compile(r"(?<![a-z])tts(?![a-z])|eleven_|^(?:aura|sonic)\b"), SPEECH),
+    (re.compile(r"dall-e|imagen|gpt-image|flux|stable-(?:diffusion|image)"), IMAGE),
 )
 
 

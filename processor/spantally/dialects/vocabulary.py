@@ -15,7 +15,7 @@ DETAILS: Final = (
     "input_image_tokens", "output_image_tokens", "cache_image_read_tokens",
     "input_video_tokens", "output_video_tokens", "cache_video_read_tokens",
     "web_searches", "storage_searches", "rerank_searches", "code_executions",
-    "audio_seconds", "input_audio_seconds", "output_audio_seconds", "input_characters", "input_document_pages",
+    "audio_seconds", "input_audio_seconds", "output_audio_seconds", "input_characters", "input_document_pages", "output_images",
 )  # fmt: skip
 COSTS: Final = ("cost", "cost_micros", "upstream_cost")
 # JSON values that are searched by their words: a usage object, and what was captured of the response and the request.
@@ -38,8 +38,8 @@ COMPACTION: Final = ("compaction_input", "compaction_output")
 PARTS: Final = ("input_part", "output_part")
 TEXT_PARTS: Final = ("input_text_tokens", "output_text_tokens")
 TIER_RESTS: Final = ("input_in_tier", "output_in_tier")  # LangChain's: without cache reads, and without reasoning
-# These are priced only on a call that makes or hears speech.
-SPEECH_UNITS: Final = ("characters", "seconds", "milliseconds")
+# These are priced only on a call that makes or hears speech, or makes images.
+MEDIA_UNITS: Final = ("characters", "seconds", "milliseconds", "images")
 SUMMED: Final = frozenset({*EXTRA_COUNTS, *COMPACTION, *PARTS})
 
 INPUT_EXCLUDES_CACHE: Final = "input_excludes_cache"

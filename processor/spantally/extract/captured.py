@@ -4,7 +4,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from spantally.dialects.operation_words import SPEECH, TRANSCRIPTION
+from spantally.dialects.operation_words import IMAGE, SPEECH, TRANSCRIPTION
 from spantally.dialects.source import Source
 from spantally.dialects.vocabulary import DOCUMENTS, PLACEHOLDERS, SUMMED
 from spantally.extract import clues
@@ -14,7 +14,7 @@ from spantally.extract.counts import is_sane, is_unread
 from spantally.extract.documents import UsageObject, last_usage_in, usage_objects
 from spantally.extract.fields import FieldSet, Picked, Slots
 from spantally.extract.parts import Numbers, cost_of, usage_of
-from spantally.extract.traits import Traits, tier_of
+from spantally.extract.traits import Traits
 from spantally.extract.values import Values, clean_id, clean_label, follow
 from spantally.model.money import NANOS
 from spantally.model.record import SHOWN_AGAIN, View
@@ -58,7 +58,7 @@ class Captured:
             raw = picked[place]
             if is_whole and not clues.mentions_usage(raw):
                 continue
-            if self._has_clue(raw) if is_whole else traits.kind == TRANSCRIPTION or clues.mentions_counts(raw):
+            if self._has_clue(raw) if is_whole else traits.kind in (TRANSCRIPTION, IMAGE) or clues.mentions_counts(raw):
                 flags |= self._read(view, raw, source, traits, is_usage=False)
             if not view.ids and view.route.model and (found := clean_id(clues.response_id(self._text(raw) or ""))):
                 view.ids = (found,)
@@ -83,11 +83,8 @@ class Captured:
         objects = usage_objects(document, is_usage)
         for found in objects[:MAX_OBJECTS]:
             flags |= self._take(view, found, source, traits, is_usage)
-        # Whisper's verbose answer has no usage, only the length of what it heard.
-        if view.usage is None and traits.kind == TRANSCRIPTION and isinstance(document, dict) and "text" in document:
-            seconds = document.get("duration")
-            if isinstance(seconds, int | float) and seconds and is_sane("seconds", seconds):
-                view.usage = Usage(details={"input_audio_seconds": seconds})
+        if view.usage is None and isinstance(document, dict):
+            view.usage = _measure(document, traits.kind)
         return flags
 
     def _numbers(self, found: UsageObject, view: View, source: Source) -> Numbers:
@@ -118,7 +115,9 @@ class Captured:
         view.usage = with_passes if view.usage is None else fullest([view.usage, with_passes])
 
         self._take_texts(view, found, traits, had_usage)
-        cost = cost_of(numbers, found.members.get("is_byok") is True)
+        if found.members.get("is_byok") is True:
+            view.route = replace(view.route, own_key=True)
+        cost = cost_of(numbers, view.route.own_key)
         is_stated = bool(cost) or (cost == 0 and found.members.get("is_byok") is False)
         if cost is not None and is_stated and view.claim is None and traits.provenance is not None:
             view.claim = Claim(round(cost * NANOS), "USD", HARNESS if is_usage else REPORTED, view.dialect)
@@ -145,7 +144,7 @@ class Captured:
         view.route = replace(
             route,
             answered=answered,
-            tier=route.tier if traits.has_served_tier else tier_of(texts.get("tier")) or route.tier,
+            tier=route.tier if traits.has_served_tier else texts.get("tier", "").lower() or route.tier,
             speed=route.speed or texts.get("speed", "").lower() or None,
             region=route.region or texts.get("region", "").lower() or None,
         )
@@ -160,6 +159,16 @@ class Captured:
             spoken = request.get("input") or request.get("text")
             if view.usage is None and traits.kind == SPEECH and isinstance(spoken, str):
                 view.usage = Usage(details={"input_characters": len(spoken)})
+
+
+def _measure(answer: dict[str, object], kind: str) -> Usage | None:
+    """Whisper's verbose answer has only the length of what it heard, and DALL-E's only its images."""
+    seconds, images = answer.get("duration"), answer.get("data") or answer.get("images")
+    if kind == TRANSCRIPTION and "text" in answer and isinstance(seconds, int | float) and seconds:
+        return Usage(details={"input_audio_seconds": seconds}) if is_sane("seconds", seconds) else None
+    if kind == IMAGE and isinstance(images, list):
+        return Usage(details={"output_images": len(images)})
+    return None
 
 
 def _spelled(source: Source, path: str) -> str:

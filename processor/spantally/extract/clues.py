@@ -19,8 +19,9 @@ CLUES: Final = tuple(
     for field, needle, rest in (
         ("tier", "service_tier", _NOT_STANDARD),
         ("tier", "ON_DEMAND_", ""),
-        ("tier", "serviceTier", _NOT_STANDARD),
+        ("tier", "serviceTier", r"(?:\W{1,5}type)?" + _NOT_STANDARD),
         ("speed", "speed", _NOT_STANDARD),
+        ("speed", "optimized", ""),
         ("region", "inference_geo", r"\W{1,5}(?!null|None|not_|global)\w"),
         ("web_searches", "_search_", r"call|requests\W{1,4}[1-9]"),
         ("cache_write_1h_tokens", "1h_input_tokens", _NOT_ZERO),

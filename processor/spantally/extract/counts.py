@@ -10,9 +10,9 @@ from spantally.dialects.vocabulary import (
     COUNTS,
     DETAILS,
     EXTRA_COUNTS,
+    MEDIA_UNITS,
     PARTIAL_COUNTS,
     PARTS,
-    SPEECH_UNITS,
     SUMMED,
     TEXT_PARTS,
     TIER_RESTS,
@@ -32,7 +32,7 @@ MAX_UNITS: Final = MOST_COST / NANOS
 LIMITS: Final = {"cost": MAX_UNITS, "upstream_cost": MAX_UNITS, "cost_micros": MOST_COST / 1000, "duration_seconds": 86400}
 # A record on which all of these are zero or absent is read by the six plain counts alone.
 UNUSUAL: Final = (*DETAILS, *EXTRA_COUNTS, *COMPACTION, *TIER_RESTS)
-ALL_COUNTS: Final = (*COUNTS, *PARTIAL_COUNTS, *UNUSUAL, *PARTS, *TEXT_PARTS, *SPEECH_UNITS)
+ALL_COUNTS: Final = (*COUNTS, *PARTIAL_COUNTS, *UNUSUAL, *PARTS, *TEXT_PARTS, *MEDIA_UNITS)
 
 
 def is_sane(name: str, number: float) -> bool:
@@ -92,7 +92,7 @@ class CountReader:
         is_plain = all(source.plain for name, (_, source) in first.items() if name in COUNTS)
         is_plain &= "input" in first and "uncached_input" not in first and "visible_output" not in first
         is_plain &= not (self._spelling.cache_apart or self._spelling.reasoning_apart)
-        is_plain &= not any(name in first for name in SPEECH_UNITS) and ("output" in first or "output_text_tokens" not in first)
+        is_plain &= not any(name in first for name in MEDIA_UNITS) and ("output" in first or "output_text_tokens" not in first)
         self._pick_plain = picker([first[name][0] if name in first else slots.absent for name in COUNTS]) if is_plain else None
 
     def usage(self, picked: Picked, traits: Traits, emitter: str) -> tuple[Usage | None, int]:
@@ -142,7 +142,7 @@ class CountReader:
     def claim(self, picked: Picked, traits: Traits, emitter: str, dialect: str) -> Claim | None:
         if self._costs is None or traits.provenance is None:
             return None
-        cost = cost_of(self.numbers.read(self._costs, picked, emitter), traits.own_key)
+        cost = cost_of(self.numbers.read(self._costs, picked, emitter), traits.route.own_key)
         if cost is None or (self._drops_zero_cost and not round(cost * NANOS)):
             return None
         return Claim(round(cost * NANOS), traits.currency, traits.provenance, dialect)

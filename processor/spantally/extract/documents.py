@@ -7,9 +7,11 @@ from typing import Any, Final
 from spantally.cache import Memo, in_bytes
 from spantally.dialects.count_words import Count, choose_counts, count_in
 from spantally.dialects.field_words import field_in
+from spantally.dialects.source import parse_source
 from spantally.dialects.vocabulary import COSTS, SUMMED
 from spantally.dialects.words import words_of
 from spantally.extract.parts import Numbers, Spelling, spelling_of
+from spantally.extract.values import follow
 
 Members = dict[Any, Any]
 
@@ -31,6 +33,10 @@ TEXT_NAMES: Final = {
     "service_tier": "tier", "serviceTier": "tier", "trafficType": "tier", "traffic_type": "tier",
     "speed": "speed", "inference_geo": "region",
 }  # fmt: skip
+BEDROCK_TEXTS: Final = (
+    (parse_source("answer#serviceTier.type").path, "tier"),
+    (parse_source("answer#performanceConfig.latency").path, "speed"),
+)
 # Items of a Responses API answer that are billed for each use.
 BILLED_ITEMS: Final = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 USD_TICKS: Final = "usage.cost_in_usd_ticks"  # xAI's, of which a dollar has ten billion
@@ -82,6 +88,9 @@ class UsageObject:
                 for member, name in TEXT_NAMES.items():
                     if isinstance(members.get(member), str):
                         found.setdefault(name, members[member])
+        for path, name in BEDROCK_TEXTS:
+            if isinstance(text := follow(self.holder, path), str):
+                found.setdefault(name, text)
         if self.shape.tier:
             found.setdefault("tier", self.shape.tier)
         return found

@@ -6,7 +6,7 @@ Without a total, the way in which the counts are spelled decides, since each ven
 from collections.abc import Mapping
 from typing import Final, NamedTuple
 
-from spantally.dialects.operation_words import EMBEDDING, SPEECH, TRANSCRIPTION
+from spantally.dialects.operation_words import EMBEDDING, IMAGE, SPEECH, TRANSCRIPTION
 from spantally.dialects.vocabulary import DETAILS, INPUT_EXCLUDES_CACHE, OUTPUT_EXCLUDES_REASONING, TOTAL_HIDES_REASONING
 from spantally.dialects.words import words_of
 from spantally.extract.normalize import Count, inclusive
@@ -120,7 +120,7 @@ def usage_of(numbers: Numbers, spelling: Spelling, traits: Traits, quirks: froze
     flags &= ~(CACHE_PROVEN_APART * spelling.cache_apart | REASONING_PROVEN_APART * spelling.reasoning_apart)
 
     if usage is None or not usage.output:
-        details |= _speech_units(numbers, traits.kind, spelling.units_are_usage and usage is None)
+        details |= _media_units(numbers, traits.kind, spelling.units_are_usage and usage is None)
     if usage is None:
         if not (details or inputs.extra or outputs.extra):
             return None, 0
@@ -165,10 +165,12 @@ def _fit_lifetimes(write: Count, details: Details) -> Count:
     return max(write or 0, shares) if shares else write
 
 
-def _speech_units(numbers: Numbers, kind: str, are_usage: bool) -> Details:
+def _media_units(numbers: Numbers, kind: str, are_usage: bool) -> Details:
     """Emitters also measure the length of a chat's prompt and of the speech that was made, which nobody bills."""
     characters = numbers.get("characters", 0)
     seconds = numbers.get("seconds") or numbers.get("milliseconds", 0) / 1000
+    if kind == IMAGE:
+        return {"output_images": round(numbers["images"])} if numbers.get("images") else {}
     if characters and (kind == SPEECH or (are_usage and kind != TRANSCRIPTION)):
         return {"input_characters": round(characters)}
     if seconds and kind == SPEECH:

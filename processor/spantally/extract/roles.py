@@ -6,6 +6,7 @@ from spantally.dialects.operation_words import (
     AGGREGATE,
     EMBEDDING,
     GENERATION,
+    IMAGE,
     MODEL_WORK,
     NO_CALL,
     READ,
@@ -19,7 +20,7 @@ from spantally.dialects.operation_words import (
     names_a_failure,
 )
 from spantally.dialects.row import Role
-from spantally.dialects.vocabulary import DETAILS, MODELS, SPEECH_UNITS
+from spantally.dialects.vocabulary import DETAILS, MEDIA_UNITS, MODELS
 from spantally.dialects.words import words_of
 from spantally.extract.completion import Completed, has_any
 from spantally.extract.fields import Slots
@@ -92,7 +93,7 @@ def contents_of(reading: Completed, slots: Slots) -> Contents:
         has_input=has_any(fields, slots, *INPUTS),
         has_output=has_any(fields, slots, *OUTPUTS),
         has_total=has_any(fields, slots, "total"),
-        has_units=has_any(fields, slots, *SPEECH_UNITS, *DETAILS),
+        has_units=has_any(fields, slots, *MEDIA_UNITS, *DETAILS),
         has_usage_object=has_any(fields, slots, "usage"),
         has_response=has_any(fields, slots, "response"),
         has_model=bool(model_keys(reading, slots)),
@@ -152,7 +153,7 @@ def _has_enough(contents: Contents, kind: str, is_event: bool) -> bool:
     """Input alone may be the size of a prompt that is yet to be sent, as on an event for a request."""
     if contents.has_output or contents.has_usage_object or contents.has_response:
         return True
-    if contents.has_units and (kind in (SPEECH, TRANSCRIPTION) or not (contents.has_input or is_event)):
+    if contents.has_units and (kind in (SPEECH, TRANSCRIPTION, IMAGE) or not (contents.has_input or is_event)):
         return True
     if contents.has_input and (contents.has_total or contents.is_named_by_a_row):
         return True

@@ -33,13 +33,12 @@ class Traits(Struct, frozen=True, gc=False):
     quirks: frozenset[str]  # those that bear on counts
     has_markers: bool  # any of `flags`, `holds_cache`, `one_hour_cache` and `cache_hit`
     flags: int
-    kind: str  # speech, transcription, an embedding or any other generation; empty when nothing says
+    kind: str  # speech, transcription, an image, an embedding or other generation; empty when nothing says
     holds_cache: bool  # the record says that its input does
     one_hour_cache: bool
     may_hide_reasoning: bool
     has_served_tier: bool
     cache_hit: bool  # in a local cache, or perhaps only in the provider's prompt cache
-    own_key: bool  # a gateway used the customer's key, so the vendor bills the tokens
     running: bool
     currency: str
     provenance: str | None
@@ -50,14 +49,6 @@ def host_of(address: str) -> str | None:
     found = HOST.match(address)
     host = found and (found[1] or found[2] or found[3])
     return without_credential(host).lower() if host else None
-
-
-def tier_of(text: str | None) -> str | None:
-    """Vertex AI says `ON_DEMAND` for its standard tier, and `ON_DEMAND_FLEX` for another."""
-    if text is None:
-        return None
-    tier = text.lower().removeprefix("service_tier_").removeprefix("on_demand_")
-    return None if tier in PLACEHOLDERS or tier.endswith("unspecified") else "standard" if tier == "on_demand" else tier
 
 
 def traits_of(given: dict[str, str], quirks: frozenset[str], kind: str) -> Traits:
@@ -77,11 +68,12 @@ def traits_of(given: dict[str, str], quirks: frozenset[str], kind: str) -> Trait
         answered=answered,
         requested=requested,
         server=host_of(given["server"]) if "server" in texts else None,
-        tier=tier_of(texts.get("tier") or texts.get("requested_tier")),
+        tier=word("tier") or word("requested_tier"),
         speed=word("speed"),
         unlisted=word("unlisted") in YES,
         guessed=word("guessed") in YES,
         region=word("region"),
+        own_key=word("own_key") in YES,
     )
 
     flags = 0
@@ -104,7 +96,6 @@ def traits_of(given: dict[str, str], quirks: frozenset[str], kind: str) -> Trait
         may_hide_reasoning=bool(REASONING_APART.search(route.model or "")),
         has_served_tier="tier" in texts,
         cache_hit=cache_hit,
-        own_key=word("own_key") in YES,
         running=word("covers") == "session" if "covers" in texts else RUNNING_TOTALS in quirks,
         currency=texts.get("currency", "USD").upper(),
         provenance=PROVENANCES.get(word("cost_source", ""), HARNESS),

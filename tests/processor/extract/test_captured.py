@@ -177,7 +177,15 @@ def test_an_unknown_emitter_that_only_keeps_the_answer():
     assert read_span({"acme.result": {"usage": "heavy", "tokens": [1, 2]}}, "save").viewed == []
 
 
-def test_speech_and_transcription():
+def test_bedrocks_tier_and_latency():
+    answer = {"usage": {"inputTokens": 1000}, "serviceTier": {"type": "flex"}, "performanceConfig": {"latency": "optimized"}}
+    route = read_span(COUNTED | {"output.value": answer}).view.route
+    assert (route.tier, route.speed) == ("flex", "optimized")
+
+
+def test_images_speech_and_transcription():
+    drawn = LLM | {"llm.model_name": "dall-e-3", "output.value": {"data": [{"url": "a"}, {"url": "b"}]}}
+    assert read_span(drawn).view.usage.details == {"output_images": 2}
     speech = {"openinference.span.kind": "LLM", "llm.invocation_parameters": {"model": "tts-1", "input": "Grüß dich"}}
     assert read_span(speech).view.usage.details == {"input_characters": 9}
     heard = LLM | {"llm.model_name": "whisper-1", "output.value": {"text": "Hi", "duration": 8.47}}

@@ -149,6 +149,7 @@ def test_costs(costs, amount):
         ("tts", {"model": "sonic-2", "character_count": 20, "audio_duration": 1.5}, {"input_characters": 20}),
         ("work", {"model": "tts-1", "text.length": 20}, {"input_characters": 20}),
         ("transcribe", {"model": "nova-3", "audio.duration_ms": 3500, "chars": 9}, {"input_audio_seconds": 3.5}),
+        ("work", {"model": "dall-e-3", "num_images": 2, "input_images": 1}, {"output_images": 2}),
         ("work", {"model": "whisper-1", "usage.seconds": 4}, {"input_audio_seconds": 4}),
         ("chat", {"model": "gpt-5", "input_tokens": 9, "output_tokens": 1, "prompt_chars": 40}, None),
         ("chat", {"model": "gpt-5", "input_tokens": 9, "output_tokens": 1, "web_search_requests": 2}, {"web_searches": 2}),

@@ -44,13 +44,14 @@ class Inside:
         """As after a kill: nothing is flushed."""
         if self.database:
             self.database.close()
-        if config or not self.database:
+        if config or not self.database:  # a reader is slow to make, and holds nothing that a restart would lose
             metrics = {"zero_for": "0s", **config.get("metrics", {})}
             self.config = Config.model_validate({**config, "metrics": metrics, "data_dir": self.folder})
-        self.problems, self.database = Problems(), Database(self.folder, "create")
+            self.problems = Problems()
+            self.reader = RequestReader(self.config.reading, self.problems)
+        self.database = Database(self.folder, "create")
         self.pipeline = Pipeline(self.config, self.database, Disk(self.database), self.problems, lambda: self.now)
         self.pipeline.engine.limits = self.limits
-        self.reader = RequestReader(self.config.reading, self.problems)
         return self
 
     def send(self, *requests):

@@ -2,10 +2,20 @@
 
 import random
 
+from spantally import Settings
 from support.telemetry import agent, call, event, span, tool, usage
 
 # Rows for what only some emitters do.
-DIALECTS = []
+DIALECTS = [
+    {
+        "name": "odd habits",
+        "when": {"scope": "z"},
+        "amends": True,
+        "fields": {"finish_reason": ["finish"], "shown_again": ["cached"]},
+        "quirks": ["calls_accumulate", "trust_totals"],
+    }
+]
+SETTINGS = Settings.from_config({"dialects": DIALECTS})
 
 
 def made_up(seed):
@@ -19,7 +29,7 @@ def _record(pick, name, size, traces, spread):
     def rarely(*values):
         return pick.choice([None] * 3 * len(values) + [*values])
 
-    parent, tokens = pick.randint(0, size + 1), pick.choice([100, 100, 100, 200, 50, 300, None])
+    parent, tokens = pick.choice([1, pick.randint(0, size + 1), pick.randint(0, size + 1)]), pick.choice([100, 100, 100, 200, 50, 300, None])
     start = pick.randint(0, 2) * spread
     place = {
         "trace": pick.choice(traces),
@@ -32,10 +42,11 @@ def _record(pick, name, size, traces, spread):
         "session.id": pick.choice([None, None, "s", "s", "other"]),
         "adk.run_id": rarely("r") if pick.random() < 0.3 else None,
     }
-    own = labels | {"gen_ai.response.id": rarely("id-1", "id-1", "id-2")}
+    own = labels | {"gen_ai.response.id": rarely("id-1", "id-1", "id-2"), "finish": pick.choice(["stop", "tool_calls"])}
+    own["cached"] = rarely(True)
     kind = pick.choice(["call"] * 7 + ["agent", "agent", "running", "span", "span", "tool", "event"])
     if kind == "call":
-        return call(name, parent, tokens, own, cached=rarely(50), model=pick.choice(["gpt-4o"] * 6 + ["o3", None]), **place)
+        return call(name, parent, tokens, own, cached=rarely(50, 50, 150), model=pick.choice(["gpt-4o"] * 6 + ["o3", None]), **place)
     if kind == "event":
         return event(usage(tokens) | own, time=place["end"], trace=pick.choice([None, "t"]), points_at=parent)
     if kind in ("agent", "running"):

@@ -323,6 +323,10 @@ class Matching:
             self.wrappers.update(self.groups[view])
         elif successes:
             self.join(view, next(iter(successes))[0])
+        elif below and not any(one.counts or one.failed for one in self.groups[view]):
+            last = [one for one in self.views if one.nesting()[:1] == [view]][-1]
+            if view.end - last.end <= 250 * MS:
+                self.join(view, last)
 
     def join_replays(self):
         free = [view for view in self.views if view not in self.wrappers]

@@ -185,6 +185,8 @@ class _Pairing:
                 own.is_wrapper = True
             elif successes:
                 self._unite(own, successes[0], rules.WRAPS)
+            elif below and not own.has_usage and not own.is_failed and rules.ends_with(view, below[-1]):
+                self._unite(own, self._group(below[-1]), rules.WRAPS_FAILURE)
 
     def _join_replays(self, views: list[ResolvedView]) -> None:
         """Any number of replays join one call, but a server that reuses an id must not make one call of two."""

@@ -237,6 +237,11 @@ def _same_declared_run(one: ResolvedView, other: ResolvedView, pricer: Pricer) -
     )
 
 
+def ends_with(outer: ResolvedView, attempt: ResolvedView) -> bool:
+    """Whether no time was left for another attempt."""
+    return outer.record.end - attempt.record.end <= BARE_ENDS
+
+
 def is_too_short(view: ResolvedView) -> bool:
     """Whether a span took less time than any model needs for its output."""
     if view.usage is None or not view.usage.output or view.is_event():
@@ -283,6 +288,7 @@ DECLARED_RUN: Final = Rule("same declared run id, model and counts", SAME_INPUT,
 
 # In the order in which they are tried: first among the views of each run, and then between runs.
 RULES: Final = (POINTER, SHARED_ID, NESTED, CONCURRENT, PHASE, NESTED_WITHOUT_USAGE, SIMULTANEOUS, ECHO, DECLARED_RUN)
-# These two come after each of those sweeps in turn, and are not about one pair.
+# These are not about one pair. Wrappers are found after the sweep within a run, and replays last of all.
 WRAPS: Final = "one wraps exactly one successful call"
+WRAPS_FAILURE: Final = "one lacks usage and ends with the failed attempt that it wraps"
 REPLAY: Final = "it shows the same answer again"

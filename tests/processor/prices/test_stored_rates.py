@@ -31,7 +31,8 @@ def test_a_call_is_explained_alike_under_any_later_prices(tmp_path, config, rout
     now = Pricer(PriceSettings(list_file=tmp_path / "list.json"), Problems())
     for usage in LONG, Usage(1000, 100, 300):
         priced = call(then, route, usage)
-        without_rates = replace(priced, terms=replace(priced.terms, rates=""))
+        without_rates = priced.copy()
+        without_rates.terms = replace(priced.terms, rates="")
         assert now.explain(priced) == then.explain(without_rates)
         assert sum(line.amount for line in now.explain(priced)) == priced.cost
         assert now.list_cost(priced) == then.list_cost(without_rates) == call("", route, usage).cost
@@ -93,7 +94,7 @@ def test_kept_rates_follow_another_spelling_but_not_another_model_or_card(tmp_pa
 def test_under_one_list_a_late_time_picks_the_price_as_it_would_have_at_first():
     route = Route("openai", "o3")
     kept = call("", route, day="2025-06-01").terms
-    assert call("", route, day="2025-06-20", kept=kept) == call("", route, day="2025-06-20")
+    assert call("", route, day="2025-06-20", kept=kept).row() == call("", route, day="2025-06-20").row()
 
 
 def test_settings_survive_json():

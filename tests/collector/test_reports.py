@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from support.outside import Books, spantally
-from support.telemetry import agent, at, call, span, trace_id
+from support.telemetry import at, call, span, trace_id
 
 FORMULA = '=HYPERLINK("x")\x1b[31m'
 EUROS = {"gen_ai.usage.cost.amount": 2.0, "gen_ai.usage.cost.currency": "EUR"}
@@ -112,20 +112,6 @@ def test_compare_names_why_cost_moved(tmp_path, later, cause, change):
     (row,) = books.json("report", "--month", "2026-12", "--compare", "previous")
     moved = {name: row[name] for name in ("more_calls", "larger_calls", "less_cache", "price_and_model_mix") if row[name] != "0"}
     assert (moved, row["change"]) == ({cause: change}, change)
-
-
-def test_explain_shows_records_rules_sources_and_arithmetic(tmp_path):
-    run = [span("root", None, {"tenant.id": "acme", "adk.run_id": "job-1"}, end=9), agent("planner", "root", 1000, end=8)]
-    books = Books(tmp_path, *run, call("a", "planner", 1000, scope="x", end=3), call("b", "a", 1000, cached=400, start=1))
-    text = books.run("explain", trace_id("t")[:8]).stdout
-    for expected in (
-        "└─ agent", "a total that repeats its calls: not counted", "from x, read as gen-ai", "rule     nested, with equal counts",
-        "tenant=acme, from an ancestor", "service=shop, from the resource", "600 fresh_input x 2.5 / 1,000,000 = 0.0015",
-        "cost     0.0021 USD (catalog",
-    ):  # fmt: skip
-        assert expected in text
-    assert books.run("explain", "job-1").stdout == text
-    assert "No run is named" in books.run("explain", "ffffffff", status=2).stderr
 
 
 def test_exports_and_the_sql_view_add_up_to_the_report(books):

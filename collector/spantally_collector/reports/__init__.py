@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from spantally_collector.config.model import Config
-from spantally_collector.query.source import Source
 from spantally_collector.store.database import Database
 from spantally_collector.store.journal import oldest_arrival
 from spantally_collector.store.ledger import Ledger
@@ -14,7 +13,7 @@ from spantally_collector.store.queries import LedgerSource
 
 
 @contextmanager
-def open_source(config: Config, local: bool = False, warns: bool = True) -> Iterator[Source]:
+def open_source(config: Config, local: bool = False, warns: bool = True) -> Iterator[LedgerSource]:
     """One unchanging view of the ledger: the fleet's, if the config has one."""
     if config.ledger.postgres and not local:
         from spantally_collector.fleet.connection import connected

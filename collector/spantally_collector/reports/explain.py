@@ -1,204 +1,108 @@
-"""One run as a tree: each call, what it was merged from, where its labels came from, and its price."""
+"""One run as a tree: the spans that lead to its calls, and why each call is what it is.
 
+The run's entries are read twice, a few parts at a time: for its totals and costliest calls, and for those calls' histories.
+Only the records around the calls that are shown are kept.
+"""
+
+import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, Final
+from collections.abc import Iterator
+from itertools import islice
+from typing import Final
 
-from spantally.matching.resolve import Resolution
-from spantally.model.run import Run
-
-from spantally.accounting.engine import host
-from spantally.attribution import layers
-from spantally.matching.merge import Draft, view_of
 from spantally.model.call import Call
-from spantally.model.record import AGENT, EVENT, FAILED, TOOL, Record
-from spantally.model.route import UNPRICED
-from spantally.model.totals import Totals
-from spantally.model.usage import BUCKETS, Usage
-from spantally.prices import Pricer, from_nanos
+from spantally.model.record import AGENT, TOOL, Record
 from spantally.settings import Rules
-from spantally_collector.errors import UserError
-from spantally_collector.query.periods import timestamp
-from spantally_collector.query.source import Source
-from spantally_collector.reports.totals import fields_of
+from spantally_collector.reports.call_details import CallDetails, Node, counts_of
+from spantally_collector.reports.call_history import histories_of
+from spantally_collector.reports.repeats import mark_repeats
+from spantally_collector.reports.runs import Outline, ends_of
+from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.run_log import positions_of, read_parts
 
-MOST_CALLS: Final = 500
-DEEPEST: Final = 30
-SHORTEST_PREFIX: Final = 4
-# In the order of `layers`.
-LAYERS: Final = ("an ancestor in another process", "the resource", "an ancestor", "its own record")
-
-Node = dict[str, Any]
+MAX_CALLS: Final = 500
+MAX_UNCOUNTED: Final = 2000  # views and aggregates that are no call of this run
+MAX_DEPTH: Final = 30
 
 
-def find_run(source: Source, name: str, tenant: str | None = None) -> bytes:
-    name = name.strip().encode(errors="replace").decode()
-    keys = source.runs_named(name) if len(name) >= SHORTEST_PREFIX else []
-    tenants = {key: {call.dimension("tenant") for part in source.parts(key, False) for call in part.calls} for key in keys}
-    keys = (
-        [key for key in keys if tenant in tenants[key]] if tenant is not None else [key for key in keys if tenants[key]] or keys
-    )
-    if not keys:
-        raise UserError(
-            f"No run is named {name!r}. Give a trace id or a run id; `spantally report --by run_id --top 10` lists some."
-        )
-    if len(keys) > 1:
-        raise UserError(f"{name!r} names several traces. Give one of them:\n" + "\n".join(key.hex() for key in keys))
-    return keys[0]
-
-
-def outline(parts: Sequence[Run], calls: Sequence[Call]) -> Node:
-    currencies = sorted({call.terms.currency for call in calls})
-    ended = next((part.ended for part in parts if part.ended), None)
-    return {
-        "run": parts[0].key.hex(),
-        "ended": ended or ("never seen to end" if parts[-1].closed else "still running"),
-        "last_call": timestamp(max(call.at for call in calls)) if calls else None,
-        **{name: sorted({call.dimension(name) for call in calls})[:5] for name in ("tenant", "agent")},
-        "totals": [fields_of(Totals(code, (call for call in calls if call.terms.currency == code))) for code in currencies],
-    }
-
-
-def explain(parts: Sequence[Run], rules: Rules, tenant: str | None = None, most_calls: int = MOST_CALLS) -> Node:
+def explain(ledger: Ledger, run: bytes, rules: Rules, tenant: str | None = None, max_calls: int = MAX_CALLS) -> Node:
     """With `tenant`, other tenants' calls and the spans around them are left out."""
-    calls = [call for part in parts for call in part.calls if tenant in (None, call.dimension("tenant"))]
-    shown = {call.views for call in sorted(calls, key=lambda call: -call.cost)[:most_calls]}
-    nodes: list[Node] = []
-    for part in parts:
-        own = [call for call in part.calls if call.views in shown]
-        if part.records and (own or tenant is None):
-            nodes += _Tree(part, own, rules, is_whole=len(own) == len(part.calls) and tenant is None).nodes()
-        else:
-            nodes += [{"depth": 0, "kind": "call", **_call(call, rules.pricer), "is_forgotten": True} for call in own]
-    return outline(parts, calls) | {"nodes": nodes, "calls_left_out": len(calls) - len(shown)}
+    positions, outline = positions_of(ledger, [run]), Outline(run)
 
+    def calls() -> Iterator[Call]:
+        for part in read_parts(ledger, positions):
+            for call in part.entries if part.run == run else ():
+                if call.is_current and call.is_spend() and tenant in (None, call.dimension("tenant")):
+                    outline.add_call(call)
+                    yield call
 
-def _counts(usage: Usage | None) -> dict[str, int | float]:
-    return {name: count for name in BUCKETS if (count := getattr(usage, name, None)) is not None} | (
-        (usage and usage.details) or {}
-    )
-
-
-def _call(call: Call, pricer: Pricer) -> Node:
-    terms = call.terms
-    quote = pricer.quote(terms.route, call.at, call.labels)
-    revision = quote.terms.revision if quote.tariff else ""
-    lines = pricer.explain(call) if terms.rates or (revision and revision == terms.revision) else []
-    return {
-        "id": call.id,
-        "time": timestamp(call.at),
-        **{name: call.dimension(name) for name in ("provider", "model", "outcome")},
-        "usage": _counts(call.usage),
-        "labels": [{"dimension": name, "value": value, "from": None} for name, value in sorted(call.labels.items())],
-        "views": [],
-        "rules": [],
-        "cost": f"{from_nanos(call.cost):f}",
-        "currency": terms.currency,
-        "provenance": terms.provenance,
-        "source": terms.source,
-        "revision": terms.revision,
-        "estimated": terms.estimated,
-        "our_cost": None if call.ours is None else f"{from_nanos(call.ours):f}",
-        "arithmetic": [
-            {
-                "quantity": line.quantity,
-                "of": line.bucket,
-                "rate": f"{line.rate:f}",
-                "per": line.per,
-                "amount": f"{from_nanos(line.amount):f}",
-            }
-            for line in lines
-        ],
-        "prices_have_changed": bool(call.usage)
-        and revision != terms.revision
-        and (bool(terms.revision) or terms.provenance == UNPRICED),
-    }
+    shown = heapq.nsmallest(max_calls, calls(), key=lambda call: (-call.cost, call.at, call.views))
+    left_out = outline.rows - len(shown)
+    details, histories = CallDetails(ledger, run, rules, tenant), histories_of(ledger, shown, tenant)
+    tree = _Tree(details, shows_labels=tenant is None and not left_out)
+    for call in sorted(shown, key=lambda call: (call.part, call.at)):
+        tree.add_call(call, histories[call])
+    if tenant is None and not left_out:
+        counted = {view for call in shown for place, view in enumerate(call.views) if call.run_of_view(place) == run}
+        records = (record for part in read_parts(ledger, positions, with_records=True) for record in part.records)
+        others = (record for record in records if record.run == run and record.view and record.id not in counted)
+        for record in islice(others, MAX_UNCOUNTED):
+            tree.add_uncounted(record)
+    nodes = list(tree.nodes())
+    mark_repeats(nodes)
+    return outline.fields(ends_of(ledger, [run], rules)[run]) | {"nodes": nodes, "calls_left_out": left_out}
 
 
 class _Tree:
-    def __init__(self, run: Run, calls: list[Call], rules: Rules, is_whole: bool) -> None:
-        self._home, self._rules, self._is_whole = Resolution(run, [], rules), rules, is_whole
-        self._records = self._home.ancestry.records
-        self._links = {link.anchor: link for link in run.links}
-        self._calls: dict[bytes, tuple[Call, Draft | None]] = {}
-        self._merged: set[bytes] = set()
-        for call in calls:
-            own = [view for view in call.views if view in self._records]
-            draft = next(filter(None, map(self._home.draft_with, own)), None)
-            if own:
-                self._calls[draft.views[0].id if draft else own[0]] = call, draft
-                self._merged.update(own)
+    def __init__(self, details: CallDetails, shows_labels: bool) -> None:
+        self._details, self._shows_labels = details, shows_labels
+        self._children: dict[bytes, list[Record]] = defaultdict(list)
+        self._starts: dict[bytes, int] = {}  # most spans keep no time, so that of a view below them stands in
+        self._nodes: dict[bytes, Node | None] = {}  # None for a view that its call lists
+        self._without_records: list[Node] = []
+
+    def add_call(self, call: Call, history: list[Node]) -> None:
+        node, own_views = self._details.of_call(call)
+        node["history"] = history
+        if not own_views:
+            self._without_records.append({"depth": 0, **node, "is_forgotten": True})
+            return
+        self._nodes |= dict.fromkeys([view.id for view in own_views]) | {own_views[0].id: node}
+        self._place(own_views[0])
+
+    def add_uncounted(self, record: Record) -> None:
+        if record.id not in self._nodes:
+            usage = counts_of(record.view.usage if record.view else None)
+            self._nodes[record.id] = self._span(record) | {"usage": usage, "note": self._details.why_uncounted(record)}
+            self._place(record)
+
+    def _place(self, lowest: Record) -> None:
+        """With all that lies above it. A cycle is cut where it closes."""
+        record: Record | None = lowest
+        chain: set[bytes] = set()
+        while record is not None and record.id not in self._starts:
+            self._starts[record.id] = record.start or lowest.start
+            chain.add(record.id)
+            parent = self._details.parent_of(record)
+            self._children[b"" if parent is None or parent.id in chain else parent.id].append(record)
+            record = parent
+
+    def _span(self, record: Record) -> Node:
+        kind = {AGENT: "agent", TOOL: "tool"}.get(record.role, "span" if record.parent else "root")
+        return {"kind": kind, "id": record.id.hex(), "labels": record.labels if self._shows_labels else {}, "note": None}
+
+    def _below(self, span: bytes, depth: int) -> list[tuple[Record, int]]:
+        """The last comes first."""
+        children = sorted(self._children[span], key=lambda record: (self._starts[record.id], record.id), reverse=True)
+        return [(record, depth) for record in children]
 
     def nodes(self) -> Iterator[Node]:
-        """Only the records that lead to a call or an aggregate."""
-        records = self._records
-        children: dict[bytes, list[Record]] = defaultdict(list)
-        kept: set[bytes] = set()
-        others = [record.id for record in records.values() if record.view and self._is_whole]
-        for record in sorted(
-            (records[view] for view in {*self._calls, *others[: 4 * MOST_CALLS]}), key=lambda record: (record.start, record.id)
-        ):
-            chain: set[bytes] = set()
-            while record.id not in kept:
-                kept.add(record.id)
-                chain.add(record.id)
-                parent = records.get(record.parent)
-                is_top = parent is None or parent.id in chain
-                children[b"" if is_top else record.parent].append(record)
-                record = record if parent is None else parent
-        stack = [(record, 0) for record in reversed(children[b""])]
+        stack = self._below(b"", 0)
         while stack:
             record, depth = stack.pop()
-            node = self._node(record)
-            if node and (depth < DEEPEST or record.view):
+            node = self._nodes[record.id] if record.id in self._nodes else self._span(record)
+            if node and (depth < MAX_DEPTH or record.view):
                 yield {"depth": depth, **node}
-                depth = min(depth + 1, DEEPEST)
-            stack += [(child, depth) for child in reversed(children[record.id])]
-
-    def _node(self, record: Record) -> Node | None:
-        if record.id in self._calls:
-            return {"kind": "call", **self._call(*self._calls[record.id], record)}
-        if record.id in self._merged:
-            return None
-        kind = {AGENT: "agent", TOOL: "tool"}.get(record.role, "span" if record.parent else "root")
-        node: Node = {"kind": kind, "id": record.id.hex(), "labels": record.labels if self._is_whole else {}, "note": None}
-        if record.view and self._is_whole:
-            draft = self._home.draft_with(record.id)
-            link = draft and self._links.get(draft.ids[0])
-            node["usage"] = _counts(record.view.usage)
-            if link:
-                node["note"] = f"counted with its twin in run {link.partners[0][0][:16].hex()}: {link.rule}"
-            else:
-                is_open = record.id in self._home.run.undecided
-                node["note"] = (
-                    "counted when the run closes, if no call turns up"
-                    if is_open
-                    else "a total that repeats its calls: not counted"
-                )
-        return node
-
-    def _call(self, call: Call, draft: Draft | None, record: Record) -> Node:
-        own = draft.views if draft else [record]
-        if draft and (link := self._links.get(draft.ids[0])):
-            draft = host(draft, link, self._rules)
-        node = _call(call, self._rules.pricer)
-        node["rules"] = list(draft.reasons) if draft else ["an aggregate that no call accounts for"]
-        node["views"] = [
-            {
-                "id": view.id.hex(),
-                "kind": "event" if view.flags & EVENT else "span",
-                "emitter": view_of(view).emitter,
-                "dialect": view_of(view).dialect,
-                "usage": _counts(view_of(view).usage),
-                "failed": bool(view.flags & FAILED),
-                "other_run": None if view.run == call.run else view.run.hex(),
-            }
-            for view in (draft.views if draft else own)
-        ]
-        strongest_first = list(enumerate(layers(own, list(map(self._home.ancestry.above, own)))))[::-1]
-        is_looked_up = {lookup.dimension for lookup in self._rules.lookups}
-        for label in node["labels"]:
-            name = label["dimension"]
-            found = (LAYERS[place // len(own)] for place, layer in strongest_first if layer.get(name) == label["value"])
-            label["from"] = next(found, "a lookup" if name in is_looked_up else "its twin's run")
-        return node
+                depth = min(depth + 1, MAX_DEPTH)
+            stack += self._below(record.id, depth)
+        yield from self._without_records

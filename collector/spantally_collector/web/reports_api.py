@@ -20,13 +20,11 @@ from spantally_collector.net.auth import TENANT
 from spantally_collector.query import periods
 from spantally_collector.query.filters import match_filters
 from spantally_collector.query.source import DERIVED, Filter, Source, parse_filters
-from spantally_collector.reports import formats, open_source, totals
+from spantally_collector.reports import explain, formats, open_source, runs, totals
 from spantally_collector.reports.status import read_status
 from spantally_collector.store.database import Database
 from spantally_collector.tasks import Work
 
-MAX_RUNS: Final = 10
-RUNNING_SEARCHED: Final = 200
 READERS: Final = 2
 MAX_NOTE_LENGTH: Final = 700
 FILTER_NOTES: Final = web.RequestKey("filter_notes", list[str])
@@ -103,27 +101,15 @@ class Api:
         )
 
     def _runs(self, request: web.Request) -> object:
-        def outlines(runs: list[list[Run]]) -> list[explain.Node]:
-            matching = (
-                (parts, [call for part in parts for call in part.calls if all(test.holds(call) for test in query.where)])
-                for parts in runs
-            )
-            found = [(-sum(call.cost for call in calls), explain.outline(parts, calls)) for parts, calls in matching if calls]
-            return [outline for _, outline in sorted(found, key=lambda entry: entry[0])[:MAX_RUNS]]
-
-        with open_source(self._config.current, warns=False) as source:
+        config = self._config.current
+        with open_source(config, warns=False) as source:
             query = self._query(request, source)
-            keys = {
-                "costliest": source.costliest(query.where, query.period, MAX_RUNS),
-                "running": source.running(RUNNING_SEARCHED),
-            }
-            return {name: outlines([source.parts(key, with_records=False) for key in some]) for name, some in keys.items()}
+            return runs.notable_runs(source, query.where, query.period, config.rules(Problems()))
 
     def _run(self, request: web.Request) -> object:
         config, tenant, name = self._config.current, request[TENANT], request.match_info["run"]
         with open_source(config, warns=False) as source:
-            key = explain.find_run(source, name, tenant)
-            return explain.explain(source.parts(key), config.rules(Problems()), tenant)
+            return explain.explain(source.ledger, runs.find_run(source, name, tenant), config.rules(Problems()), tenant)
 
     def _status(self, request: web.Request) -> object:
         if request[TENANT] is not None:

@@ -17,7 +17,8 @@ from spantally_collector.store.shared_rows import SharedRows
 from spantally_collector.store.summary_codec import decode_summary, decode_sums, encode_summary, encode_sums
 from spantally_collector.store.tables import Tables
 
-_WITHOUT_RECORDS: Final = COLUMNS.replace(", records", ", substr(records, 1, 0)")
+# In SQLite, a piece of an empty blob is NULL.
+_WITHOUT_RECORDS: Final = COLUMNS.replace(", records", ", coalesce(substr(records, 1, 0), records)")
 _REWRITTEN: Final = ("due", "first_at", "last_at", "marks", "counting", "labels", "entries", "records")
 _REWRITE: Final = (
     f"INSERT INTO parts ({COLUMNS}) VALUES {{}} "

@@ -1,7 +1,7 @@
 """The entries of the log that led to a call: when each was written, why, and what it changed."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from spantally.model.call import Call
 from spantally.prices import from_nanos
@@ -9,6 +9,12 @@ from spantally_collector.query.periods import timestamp
 from spantally_collector.reports.call_details import Node, counts_of
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.run_log import positions_of, read_parts
+
+
+class _Entry(NamedTuple):
+    call: Call
+    written: float
+    reason: str
 
 
 def _views_of(call: Call) -> list[tuple[bytes, bytes]]:
@@ -26,26 +32,37 @@ def _changes(before: Call, after: Call) -> list[Node]:
     return [{"of": name, "from": old.get(name), "to": new.get(name)} for name in old | new if old.get(name) != new.get(name)]
 
 
+def _add(history: list[_Entry], entry: _Entry) -> None:
+    """When a call moves to another run, one step may write its new entry before its reversal."""
+    place = len(history)
+    while place and entry.call.sign < 0 < history[place - 1].call.sign:
+        before = history[place - 1]
+        if before.written != entry.written or before.call.run == entry.call.run:
+            break
+        place -= 1
+    history.insert(place, entry)
+
+
+def _node(entry: _Entry, before: _Entry | None) -> Node:
+    call = entry.call
+    return {
+        "position": call.part,
+        "written": timestamp(round(entry.written * 1e9)),
+        "reason": entry.reason,
+        "sign": call.sign,
+        "cost": f"{from_nanos(call.sign * call.cost):f}",
+        "currency": call.terms.currency,
+        "changes": _changes(before.call, call) if before and before.call.sign < 0 < call.sign else [],
+    }
+
+
 def histories_of(ledger: Ledger, calls: Sequence[Call], tenant: str | None) -> dict[Call, list[Node]]:
     """An entry is in a call's history if the two share a record. With `tenant`, entries of other tenants are left out."""
     by_view = {view: call for call in calls for view in _views_of(call)}
-    histories: dict[Call, list[Node]] = defaultdict(list)
-    last_reversed: dict[Call, Call] = {}
+    histories: dict[Call, list[_Entry]] = {call: [] for call in calls}
     for part in read_parts(ledger, positions_of(ledger, {run for run, _ in by_view})):
         for entry in part.entries:
-            if not entry.is_spend() or tenant not in (None, entry.dimension("tenant")):
-                continue
-            for call in {by_view[view] for view in _views_of(entry) if view in by_view}:
-                before = last_reversed.pop(call, None)
-                if entry.sign < 0:
-                    last_reversed[call] = entry
-                histories[call].append({
-                    "position": part.id,
-                    "written": timestamp(round(part.written * 1e9)),
-                    "reason": part.reason,
-                    "sign": entry.sign,
-                    "cost": f"{from_nanos(entry.sign * entry.cost):f}",
-                    "currency": entry.terms.currency,
-                    "changes": _changes(before, entry) if before and entry.sign > 0 else [],
-                })  # fmt: skip
-    return histories
+            if entry.is_spend() and tenant in (None, entry.dimension("tenant")):
+                for call in {by_view[view] for view in _views_of(entry) if view in by_view}:
+                    _add(histories[call], _Entry(entry, part.written, part.reason))
+    return {call: list(map(_node, history, [None, *history])) for call, history in histories.items()}

@@ -6,10 +6,8 @@ from typing import Final
 from spantally.model import keys
 from spantally.model.part import Part
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.part_codec import COLUMNS, decode_part
 
 PARTS_AT_ONCE: Final = 32
-_WITHOUT_RECORDS: Final = COLUMNS.replace(", records", ", substr(records, 1, 0)")
 
 
 def runs_starting_with(ledger: Ledger, digits: str) -> list[bytes]:
@@ -30,8 +28,5 @@ def positions_of(ledger: Ledger, runs: Collection[bytes]) -> list[int]:
 
 
 def read_parts(ledger: Ledger, positions: Sequence[int], with_records: bool = False) -> Iterator[Part]:
-    columns = COLUMNS if with_records else _WITHOUT_RECORDS
-    query = f"SELECT {columns} FROM parts WHERE id IN (SELECT value FROM {{}}) ORDER BY id"
     for first in range(0, len(positions), PARTS_AT_ONCE):
-        for row in ledger.tables.with_numbers(query, positions[first : first + PARTS_AT_ONCE]).fetchall():
-            yield decode_part(row, ledger.dictionary)
+        yield from ledger.parts(positions[first : first + PARTS_AT_ONCE], with_records)

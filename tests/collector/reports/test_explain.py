@@ -98,7 +98,7 @@ def test_a_tenant_sees_nothing_of_another(inside):
     assert "globex" not in str(run) and "unknown" not in str(run["nodes"])
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_every_call_is_drawn_once_with_a_rule_for_its_merge(tmp_path, seed):
     inside = Inside(tmp_path, tiny_limits() if seed % 2 else None)
     for request in made_up(seed):

@@ -14,6 +14,7 @@ def command(
     tz: Zone = "UTC",
     where: Where = None,
     apply: Annotated[bool, Option("--apply", "--yes", help="Change the ledger without asking.")] = False,
+    local: Annotated[bool, Option("--local", help="Change this instance's ledger alone, and not the fleet's.")] = False,
 ) -> None:
     """Show what today's prices would change for a period, then apply them to the ledger."""
     from spantally.prices import from_nanos
@@ -25,17 +26,16 @@ def command(
     from spantally_collector.query.filters import match_filters
     from spantally_collector.query.source import parse_filters
     from spantally_collector.reports.formats import money, print_notes, table
-    from spantally_collector.store.database import Database
-    from spantally_collector.store.ledger import Ledger
+    from spantally_collector.store.opening import open_ledger
     from spantally_collector.store.queries import LedgerSource
 
     settings = load_config(config)
     period, filters = periods.period_of(month, since, until, zone_named(tz)), parse_filters(where or [], settings)
     rules = settings.rules(Problems())
-    with Database(settings.data_dir, "write", settings.ledger.fsync) as database:
-        filters, notes = match_filters(LedgerSource(Ledger(database)), filters, period, rules.pricer)
+    with open_ledger(settings, "write", local) as ledger:
+        filters, notes = match_filters(LedgerSource(ledger), filters, period, rules.pricer)
         print_notes(notes)
-        moves = reprice(Ledger(database), rules, filters, period, apply)
+        moves = reprice(ledger, rules, filters, period, apply)
         if not moves:
             print("Today's prices change nothing.")
             return
@@ -45,7 +45,7 @@ def command(
         ]
         print(table(["model", "calls", "old cost", "in", "new cost", "in"], rows), end="\n\n")
         if not apply and sys.stdin.isatty() and confirm("Apply this to the ledger?"):
-            apply = bool(reprice(Ledger(database), rules, filters, period, apply=True))
+            apply = bool(reprice(ledger, rules, filters, period, apply=True))
     print(
         "Applied to the ledger. The counters keep what they had."
         if apply

@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from importlib import resources
 from itertools import chain
 from pathlib import Path
 from typing import Any, Final, Literal, Self
@@ -16,10 +15,9 @@ import msgspec
 from spantally_collector.errors import UserError
 from spantally_collector.store import checkpoints
 from spantally_collector.store.flushing import flush_file, flush_names
+from spantally_collector.store.formats import APPLICATION_ID, FORMAT, schema_statements
 
-FORMAT: Final = 2
 FILE_NAME: Final = "spantally.db"
-APPLICATION_ID: Final = int.from_bytes(b"sptl")
 BUSY_SECONDS: Final[float] = 10
 SERVICE_BUSY_SECONDS: Final = 2
 CACHE_KIB: Final = 4 * 1024
@@ -135,8 +133,7 @@ class Database:
         self.execute("PRAGMA secure_delete = OFF")
         self.execute("PRAGMA temp_store = MEMORY")
         if is_new:
-            files = sorted((resources.files(__package__) / "schema").iterdir(), key=lambda file: file.name)
-            schema = "\n".join(file.read_text(encoding="utf-8") for file in files if file.name.endswith(".sql"))
+            schema = "\n".join(schema_statements())
             marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
             self.connection.executescript(f"BEGIN IMMEDIATE; {schema}\n{marks} COMMIT;")
 

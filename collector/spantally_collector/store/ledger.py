@@ -211,11 +211,12 @@ class Ledger:
         ids = [number for number, _ in parts]
         rows = self.tables.with_numbers("DELETE FROM parts WHERE id IN (SELECT value FROM {}) RETURNING idle_bytes", ids)
         self.count_idle_bytes(-sum(size for (size,) in rows.fetchall()))
-        for number, run in parts:
-            # A long run's first keys are how its summary is found.
-            unless_long = "NOT EXISTS (SELECT 1 FROM summaries WHERE run = ?)"
-            query = f"DELETE FROM keys WHERE key = ? AND part = ? AND {unless_long}"
-            self.tables.execute(query, (keys.run_key(keys.RUN, run), number, run))
+        runs = {run for _, run in parts}
+        # A long run's first keys are how its summary is found.
+        runs -= {run for (run,) in self.tables.select_in("SELECT run FROM summaries WHERE run IN ({})", runs)}
+        is_gone = "NOT EXISTS (SELECT 1 FROM parts WHERE parts.id = keys.part)"
+        query = f"DELETE FROM keys WHERE key IN (SELECT value FROM {{}}) AND {is_gone}"
+        self.tables.with_numbers(query, [keys.run_key(keys.RUN, run) for run in runs])
 
     def _move_gauge(self, name: str, moves: dict[str, Sums]) -> None:
         if any(not sums.is_zero() for sums in moves.values()):

@@ -1,5 +1,6 @@
 """Forgets the records that no call needs, and reduces calls that are older than the retention to hourly totals."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from spantally.accounting.arrivals import DAY
@@ -8,11 +9,12 @@ from spantally.accounting.store import Changes
 from spantally.accounting.workspace import Workspace
 from spantally.matching.index import SLOT_BITS
 from spantally.model import keys
+from spantally.model.call import Call
 from spantally.model.money import NANOS
 from spantally.model.part import RECEIVED, Part
-from spantally.model.sums import SUMS, Sums
+from spantally.model.sums import SUMS, Sums, sums_from
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.record_codec import to_json
+from spantally_collector.store.record_codec import from_json, to_json
 from spantally_collector.store.tables import storable
 
 HOUR: Final = 3600 * 10**9
@@ -59,6 +61,10 @@ def note_import(ledger: Ledger, now: float | None) -> None:
     ledger.tables.put("importing", now)
 
 
+def is_importing(ledger: Ledger, now: float) -> bool:
+    return bool((ledger.tables.get("importing") or 0) > now - IMPORT_PAUSE_SECONDS)
+
+
 def expire(ledger: Ledger, horizon: int, quiet_since: float) -> bool:
     """Goes some way through the log. True if there is more to do.
 
@@ -87,22 +93,17 @@ def expire(ledger: Ledger, horizon: int, quiet_since: float) -> bool:
 
 
 def _is_backfilling(ledger: Ledger, horizon: int, quiet_since: float) -> bool:
-    if (ledger.tables.get("importing") or 0) > quiet_since - IMPORT_PAUSE_SECONDS:
+    if is_importing(ledger, quiet_since):
         return True
     query = "SELECT 1 FROM parts WHERE id > ? AND first_at < ? AND written > ? AND reason = ? LIMIT 1"
     return bool(ledger.tables.execute(query, (ledger.last_part() - 1000, horizon, quiet_since, RECEIVED)).fetchone())
 
 
 def _reduce(ledger: Ledger, parts: list[Part], horizon: int) -> None:
-    changes, sums, days = Changes(), dict[tuple[int, int, str], Sums](), set[int]()
+    changes, spent = Changes(), list[Call]()
     for part in parts:
         gone = [call for call in part.entries if call.at < horizon]
-        for call in gone:
-            if call.is_spend():
-                shared = {name: storable(value) for name, value in sorted(call.labels.items()) if name not in PER_RUN}
-                key = call.at // HOUR, ledger.dictionary.basis_id(call), to_json(shared)
-                sums.setdefault(key, Sums()).add(call.sums(), call.sign)
-                days.add(call.at // DAY)
+        spent += [call for call in gone if call.is_spend()]
         part.entries = [call for call in part.entries if call.at >= horizon]
         views = {view for call in gone for view in call.views}
         has_later = bool(part.entries) or any(record.end >= horizon for record in part.records)
@@ -113,14 +114,37 @@ def _reduce(ledger: Ledger, parts: list[Part], horizon: int) -> None:
         ]
         changes.changed_parts.append(part)
     ledger.save(changes)
+    add_totals(ledger, ((call, call.sums()) for call in spent))
+    if days := {call.at // DAY for call in spent}:
+        ledger.tables.put("reduced_days", sorted({*ledger.reduced_days(), *days}))
+        ledger.tables.put("calls_kept_since", max(horizon, ledger.tables.get("calls_kept_since") or 0))
+
+
+def add_totals(ledger: Ledger, totals: Iterable[tuple[Call, Sums]]) -> None:
+    """Each call gives the hour, the basis, the labels and the sign of its sums."""
+    sums: dict[tuple[int, int, str], Sums] = {}
+    for call, more in totals:
+        shared = {name: storable(value) for name, value in sorted(call.labels.items()) if name not in PER_RUN}
+        sums.setdefault((call.at // HOUR, ledger.dictionary.basis_id(call), to_json(shared)), Sums()).add(more, call.sign)
     values: list[object] = []
     for key, found in sums.items():
         units, found.cost = divmod(found.cost, NANOS)
         values += [*key, *found.values(), units]
     ledger.tables.insert_flat(_ADD_TOTALS, 3 + len(TOTALLED), values)
-    if days:
-        ledger.tables.put("reduced_days", sorted({*ledger.reduced_days(), *days}))
-        ledger.tables.put("calls_kept_since", max(horizon, ledger.tables.get("calls_kept_since") or 0))
+
+
+def totals_of_day(ledger: Ledger, day: int) -> list[tuple[Call, Sums]]:
+    """As `add_totals` takes them."""
+    query = f"SELECT hour, basis, labels, {', '.join(TOTALLED)} FROM totals WHERE hour >= ? AND hour < ? ORDER BY 1, 2, 3"
+    totals = []
+    for hour, number, labels, *values, units in ledger.tables.execute(query, (24 * day, 24 * day + 24)).fetchall():
+        basis, sums = ledger.dictionary.basis(number), sums_from(values)
+        sums.cost += units * NANOS
+        call = Call(
+            b"", [], hour * HOUR, from_json(labels), basis.emitters, None, basis.failed, basis.sampled, None, 0, None, basis.terms
+        )
+        totals.append((call, sums))
+    return totals
 
 
 def _sweep(ledger: Ledger, start: int, horizon: int) -> int | None:

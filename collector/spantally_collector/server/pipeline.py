@@ -5,13 +5,13 @@ import logging
 import sqlite3
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from operator import length_hint
 from typing import Final
 
 from spantally.accounting.counters import Counters
-from spantally.accounting.engine import Engine, Work
+from spantally.accounting.engine import Engine, Outcome, Work
 from spantally.accounting.inbox import MAX_INBOX_RECORDS, stamp
 from spantally.accounting.revisions import Revisions
 from spantally.accounting.series_labels import SeriesLabels
@@ -59,6 +59,7 @@ class Pipeline:
         self._erasures_checked = 0.0
         self._last_failed_revisit = 0
         self._has_resolved = False
+        self.after_step: list[Callable[[Outcome], None]] = []  # for caches only: what must not be missed is in the log
         self.engine = Engine(config.rules(problems), problems, self.ledger, started=clock())
         self.engine.rules.pricer.load()
         self.inbox = self.engine.inbox
@@ -232,6 +233,8 @@ class Pipeline:
             return self._isolate(work)
         self.engine.confirm(outcome)
         self._has_resolved |= bool(outcome.taken)
+        for keep in self.after_step:
+            keep(outcome)
         return True
 
     def _isolate(self, work: Work) -> bool:

@@ -186,13 +186,13 @@ class Database:
         _configure_log(connection, fsync=False)
         return connection
 
-    def select_in(self, query: str, keys: Iterable[object]) -> Iterator[Any]:
-        """Runs a query that has `IN ({})` for any number of keys."""
+    def select_in(self, query: str, keys: Iterable[object], values: Sequence[Any] = ()) -> Iterator[Any]:
+        """Runs a query that has `IN ({})` for any number of keys. `values` are for what precedes it."""
         wanted = list(keys)
         for start in range(0, len(wanted), KEYS_PER_QUERY):
             some = wanted[start : start + KEYS_PER_QUERY]
             some += [None] * (-len(some) % 32)  # so that few statements need preparing
-            yield from self.execute(query.format("?," * (len(some) - 1) + "?"), some)
+            yield from self.execute(query.format("?," * (len(some) - 1) + "?"), [*values, *some])
 
     def with_numbers(self, statement: str, numbers: Collection[int], values: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self.execute(statement.format("json_each(?)"), (msgspec.json.encode(numbers).decode(), *values))

@@ -12,6 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from support.harness import CASES, CORPUS, attributes, load_case, records, retag, to_protobuf
 from support.outside import Listener, Service, eventually
 from support.telemetry import agent, call, event, joined, pairs, span, trace_id, usage
+from support.wire import STOCK
 
 RUN = "spantally.run."
 
@@ -91,7 +92,8 @@ def test_unknown_fields_logs_and_metrics_pass_through(forwarding, backend):
         service.send(log, metric)
         eventually(lambda: backend.bodies() and backend.bodies("logs") and backend.bodies("metrics"))
     assert unknown in backend.bodies()[0]
-    assert (backend.bodies("logs"), backend.bodies("metrics")) == ([to_protobuf(log)], [to_protobuf(metric)])
+    for signal, sent in (("logs", log), ("metrics", metric)):
+        assert list(map(STOCK[signal].FromString, backend.bodies(signal))) == [STOCK[signal].FromString(to_protobuf(sent))]
 
 
 def test_a_provisional_summary_then_its_final_then_a_replay_and_a_late_call(forwarding, backend):

@@ -1,6 +1,7 @@
 """Fuzzes our decoders with atheris: `python tests/fuzz/targets.py TARGET FOLDER [libFuzzer's options]`.
 
 Whatever the bytes, a decoder may only refuse them in its documented way, and what it accepts must pass through the accounting.
+Compiled modules do not guide atheris. So fill FOLDER with SPANTALLY_INTERPRETED=1, and then go on from it compiled.
 """
 
 import io
@@ -22,11 +23,12 @@ with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally.dialects import is_usage_key
     from spantally.extract.requests import RequestReader
     from spantally.extract.token_metrics import TokenTally
-    from spantally.otlp import MalformedRequest, decode_protobuf
-    from spantally.otlp.envelopes import count_records
+    from spantally.otlp import MalformedRequest
+    from spantally.otlp.edit import count_records, halves
     from spantally.otlp.signals import kind_of
     from spantally.otlp.transcode import to_protobuf
     from spantally.problems import Problems
+    from spantally.redaction.erasure import overwrite_names
     from spantally.redaction.requests import Redactor
     from spantally.redaction.texts import Masker
     from spantally_collector.bills.layouts import Bill, Spelling
@@ -38,7 +40,7 @@ with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally_collector.store.database import Database
     from spantally_collector.store.ledger import Ledger
 
-from support import harness
+from support import harness, wire
 
 ROOT = Path(__file__).parents[2]
 SCRATCH = tempfile.TemporaryDirectory()
@@ -69,7 +71,20 @@ def request(body, is_json):
         if signal == "traces":
             runs = [change.run for change in changes]
             notes = {run.key: Notes(Sent(), run.calls, {view: call for call in run.calls for view in call.views}) for run in runs}
-            decode_protobuf.Traces(CORRECTOR.correct(redacted, decode_protobuf.Traces(redacted), notes).body)
+            assert wire.scanned_records(signal, CORRECTOR.correct(redacted, notes).body) is not None
+
+
+def scanner(body):
+    for signal in ("traces", "logs"):
+        if (records := wire.check_scanner(signal, body)) is not None:
+            assert sum(map(count_records, halves(body) or [body])) == len(records)
+        assert len(overwrite_names(signal, body, ["acme", "42", "12345678"], ["user.id"])) == len(body)
+
+
+def transcoder(body):
+    for signal, stock in wire.STOCK.items():
+        with suppress(MalformedRequest):
+            stock.FromString(to_protobuf(signal, body))
 
 
 def file(data):
@@ -106,10 +121,17 @@ def small_requests():
         yield from harness.batch(singles[:2], 1)
 
 
+def odd_requests():
+    bodies = (wire.Generator(seed).request(signal) for seed in range(300) for signal in ("traces", "logs"))
+    return [body for body in bodies if len(body) < 3000]
+
+
 # Each with its seeds.
 TARGETS = {
     "protobuf": (lambda data: request(data, False), lambda: map(harness.to_protobuf, small_requests())),
     "json": (lambda data: request(data, True), lambda: (json.dumps(one).encode() for one in small_requests())),
+    "scanner": (scanner, odd_requests),
+    "transcoder": (transcoder, lambda: (json.dumps(one).encode() for one in small_requests())),
     "file": (file, lambda: (len(body).to_bytes(4) + body for body in map(harness.to_protobuf, small_requests()))),
     "bill": (
         bill,

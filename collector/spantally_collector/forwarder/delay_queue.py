@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Final, Protocol
 
-from google.protobuf.message import DecodeError
-
 from spantally.accounting.inbox import Inbox
 from spantally.annotations.corrector import Corrector
 from spantally.annotations.summaries import provisional_id, provisional_request
 from spantally.extract import Reader
 from spantally.model.run import Change
-from spantally.otlp import decode_protobuf
-from spantally.otlp.envelopes import count_records
+from spantally.otlp.any_value import decode_value
+from spantally.otlp.edit import count_records
 from spantally.problems import Cause, Problems
 from spantally.redaction.requests import Redactor
 from spantally.redaction.texts import Masker
@@ -68,7 +66,7 @@ class DelayQueue:
         pipeline.ledger.listeners.append(self._note_visit)
 
     def _prepare_config(self, config: Config) -> Swap:
-        reader, settings = Reader(config.reading, Problems(), decode_protobuf.decode_value), config.redaction
+        reader, settings = Reader(config.reading, Problems(), decode_value), config.redaction
         masker = Masker(settings.patterns, reader.identity_keys, reader.credential_keys)
         redactor = Redactor(masker, drop_content=settings.drop_content) if settings.enabled else None
         corrector = Corrector(reader.is_usage_key, self._forward.keep_share, self._forward.agenta)
@@ -142,21 +140,19 @@ class DelayQueue:
 
     def _pass_on(self, bodies: dict[str, bytes], last: int, before: float) -> None:
         traces, now = bodies.pop("traces", b""), self._clock()
-        shapes = decode_protobuf.Traces(traces)
-        ids = {span.trace_id for resource in shapes.resource_spans for scope in resource.scope_spans for span in scope.spans}
-        keys = [key for key in ids if len(key) == 16 and self._corrector.keeps(key)]
+        keys = self._corrector.kept_traces(traces)
         self._notebook.follow_other_writers()
         self._pipeline.visit_now([key for key in keys if self._is_behind(key, before, now)])
         with self._database.transaction():
             self._database.execute("DELETE FROM held WHERE id <= ?", (last,))
             notes = self._notebook.notes(keys)
             try:
-                corrected = self._corrector.correct(traces, shapes, notes)
+                corrected = self._corrector.correct(traces, notes)
                 parcels = [
                     ("traces", corrected.spans, corrected.body),
                     *((signal, count_records(body), body) for signal, body in bodies.items()),
                 ]
-            except (DecodeError, ValueError, IndexError) as error:
+            except (ValueError, IndexError) as error:
                 self._problems.note(NOT_FORWARDED, detail=type(error).__name__)
                 return
             self._notebook.save(notes, now)

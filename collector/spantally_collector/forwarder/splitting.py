@@ -6,7 +6,7 @@ The outbox keeps the request whole, so that an erasure still finds all of it. A 
 
 from typing import Final, NamedTuple
 
-from spantally.otlp.envelopes import count_records, halves
+from spantally.otlp.edit import count_records, halves
 from spantally_collector.compression import pack, unpack
 from spantally_collector.store.outbox import Progress, QueuedRequest
 

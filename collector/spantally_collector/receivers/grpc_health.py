@@ -4,7 +4,7 @@ from typing import Final
 
 from google.rpc import code_pb2
 
-from spantally.otlp.edit import field
+from spantally.otlp.encode import field
 from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.net.status_codes import NOT_FOUND, Refusal
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from spantally.cache import Memo
 from spantally.model.record import Labels, Record
-from spantally.otlp.edit import field
+from spantally.otlp.encode import field
 from spantally_collector.store.database import Database
 
 ERASED: Final = "erased"

@@ -1,20 +1,24 @@
 """Corrects one request: drops what was sent before, gives each call one owner, and gives each run's root its summary."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Final, NamedTuple
+from contextlib import suppress
+from typing import Final, NamedTuple
 
 from msgspec import Struct, field
 
 from spantally.annotations.owners import Edits, OwnerAttributes, edits_for
 from spantally.annotations.summaries import provisional_id, summary
-from spantally.cache import Memo
 from spantally.model.call import Call
 from spantally.model.record import Context
-from spantally.otlp import edit
-from spantally.otlp.envelopes import Pair, Spans, prune
+from spantally.otlp import MalformedRequest
+from spantally.otlp.attribute_cache import ShapeCache
+from spantally.otlp.edit import NO_EDITS, AttributeEdits, RequestWriter
+from spantally.otlp.scanner import Scanner
 
 NO_PARENT: Final = (b"", bytes(8))
 RANDOM_BITS: Final = 56
+EDITS_BYTES: Final = 4 << 20
+BYTES_OF_ONE_EDITS: Final = 4000
 
 
 class Sent(Struct, array_like=True, gc=False):
@@ -46,7 +50,8 @@ class Corrected(NamedTuple):
 
 class Corrector:
     def __init__(self, is_usage_key: Callable[[str], bool], keep_share: float = 1, for_agenta: bool = False) -> None:
-        self._edits = Memo[tuple[bytes, ...], Edits](lambda keys: edits_for(keys, is_usage_key), 2048)
+        self._is_usage_key = is_usage_key
+        self._edits: ShapeCache[Edits] = ShapeCache(EDITS_BYTES)
         self._owner = OwnerAttributes()
         self._threshold = round((1 - keep_share) * (1 << RANDOM_BITS))
         self._for_agenta = for_agenta
@@ -55,60 +60,51 @@ class Corrector:
         """As OpenTelemetry's samplers decide, so that all instances and samplers agree on a trace."""
         return int.from_bytes(trace[-7:]) >= self._threshold
 
-    def correct(self, body: bytes, shapes: Any, notes: Mapping[bytes, Notes]) -> Corrected:
-        """`shapes` is the same request as `wire.Traces`. Traces that have no notes are dropped."""
-        request = Spans.FromString(body)
-        deferred: set[tuple[bytes, bytes]] = set()
-        count, is_thinned = 0, False
-        for resource, shaped_resource in zip(request.resources, shapes.resource_spans, strict=True):
-            for scope, shaped_scope in zip(resource.scopes, shaped_resource.scope_spans, strict=True):
-                dropped = []
-                for place, (span, shape) in enumerate(zip(scope.records[:], shaped_scope.spans[:], strict=True)):
-                    own, span_id = notes.get(span.trace_id), span.span_id
-                    if own is None or span_id in own.sent.spans or len(span_id) != 8:
-                        dropped.append(place)
-                    elif own.undecided and (span_id in own.undecided or span.parent in NO_PARENT):
-                        deferred.add((span.trace_id, span_id))
-                        dropped.append(place)
-                    else:
-                        own.sent.spans.add(span_id)
-                        self._correct_span(span, span_id, tuple(shape.attributes.key[:]), own)
-                _delete(scope.records, dropped)
-                count += len(scope.records)
-                is_thinned = is_thinned or bool(dropped)
-        if is_thinned:
-            prune(request)
-        return Corrected(request.SerializeToString(), count, _only(body, deferred) if deferred else b"")
+    def kept_traces(self, body: bytes) -> list[bytes]:
+        """The traces in a request that `correct` needs notes on."""
+        scanner, ids = Scanner(body, "traces"), set()
+        with suppress(MalformedRequest):  # `correct` raises it too
+            while scanner.next():
+                ids.add(scanner.trace_id())
+        return [trace for trace in ids if len(trace) == 16 and self.keeps(trace)]
 
-    def _correct_span(self, span: Any, span_id: bytes, keys: tuple[bytes, ...], notes: Notes) -> None:
-        pairs = span.attributes
-        if len(keys) != len(pairs):
-            keys = tuple([Pair.FromString(pair).key for pair in pairs])
-        edits, sent = self._edits[keys], notes.sent
+    def correct(self, body: bytes, notes: Mapping[bytes, Notes]) -> Corrected:
+        """Traces that have no notes are dropped. Raises MalformedRequest."""
+        scanner, corrected, deferred = Scanner(body, "traces"), RequestWriter(), RequestWriter()
+        while scanner.next():
+            own, span_id = notes.get(scanner.trace_id()), scanner.span_id()
+            if own is None or span_id in own.sent.spans or len(span_id) != 8:
+                continue
+            if own.undecided and (span_id in own.undecided or scanner.parent_id() in NO_PARENT):
+                deferred.copy(scanner.outline)
+            else:
+                own.sent.spans.add(span_id)
+                self._correct_span(scanner, span_id, own, corrected)
+        return Corrected(corrected.finish(), corrected.count, deferred.finish())
+
+    def _correct_span(self, span: Scanner, span_id: bytes, notes: Notes, writer: RequestWriter) -> None:
+        edits, sent = self._edits.get(span.attributes, 0), notes.sent
+        if edits is None:
+            edits = edits_for(span.attributes.keys(), self._is_usage_key)
+            self._edits.put(span.attributes, 0, edits, BYTES_OF_ONE_EDITS)
         call = notes.by_view.get(span_id)
-        added = b""
+        added, moved = b"", edits.moved
         removed: Sequence[int] = ()
         if call is not None and _is_unowned(call, notes):
             sent.owners[span_id] = call.usage is not None
             added = self._owner.of(call, edits)
             if call.usage is not None:
-                removed = edits.replaced
+                removed, moved = edits.replaced, {}
             else:  # an aggregate may own a cost and no tokens
-                _move(pairs, edits)
-                removed = [place for place in edits.replaced if all(place != moved[0] for moved in edits.moved)]
-        elif edits.moved:
-            _move(pairs, edits)
+                removed = [place for place in edits.replaced if place not in moved]
 
-        if span.parent in NO_PARENT and not sent.has_root and span_id != provisional_id(span.trace_id):
+        if span.parent_id() in NO_PARENT and not sent.has_root and span_id != provisional_id(span.trace_id()):
             sent.has_root = True
             if notes.calls:
                 sent.summarised = len(notes.calls)
                 added += summary(notes.calls, notes.ended, notes.context, "final", self._for_agenta)
-                removed = sorted([*removed, *edits.stale_summary], reverse=True)
-        for place in removed:
-            del pairs[place]
-        if added:
-            span.MergeFromString(added)
+                removed = [*removed, *edits.stale_summary]
+        writer.edit(span, AttributeEdits(removed, moved) if removed or moved else NO_EDITS, added)
 
 
 def _is_unowned(call: Call, notes: Notes) -> bool:
@@ -118,28 +114,3 @@ def _is_unowned(call: Call, notes: Notes) -> bool:
             if view in sent.owners and (sent.owners[view] or call.usage is None):
                 return False
     return True
-
-
-def _move(pairs: Any, edits: Edits) -> None:
-    for place, before, after in edits.moved:
-        pair = pairs[place]
-        pairs[place] = after + (pair[len(before) :] if pair.startswith(before) else edit.field(2, Pair.FromString(pair).value))
-
-
-def _delete(records: Any, places: list[int]) -> None:
-    if len(places) == len(records):
-        del records[:]
-    else:
-        for place in reversed(places):
-            del records[place]
-
-
-def _only(body: bytes, wanted: set[tuple[bytes, bytes]]) -> bytes:
-    request = Spans.FromString(body)
-    for resource in request.resources:
-        for scope in resource.scopes:
-            _delete(
-                scope.records, [place for place, span in enumerate(scope.records) if (span.trace_id, span.span_id) not in wanted]
-            )
-    prune(request)
-    return bytes(request.SerializeToString())

@@ -8,7 +8,7 @@ from spantally.model.call import UNKNOWN, Call
 from spantally.model.money import NANOS
 from spantally.model.record import Labels
 from spantally.model.route import UNPRICED, Terms
-from spantally.otlp.edit import attribute, field, number_attribute
+from spantally.otlp.encode import attribute, number_attribute
 
 REPEATED: Final = b"spantally.repeated."
 INPUT, OUTPUT, CACHE_READ, CACHE_WRITE, REASONING, TOTAL, FRESH = range(7)
@@ -46,30 +46,29 @@ KEPT: Final = ("spantally.repeated.", "spantally.context.", "spantally.usage.", 
 
 
 class Edits(NamedTuple):
-    """For spans with one list of keys. Places are in descending order, so that deleting one does not shift the next."""
+    """For spans with one list of keys."""
 
-    moved: list[tuple[int, bytes, bytes]]  # the place of a usage key, with how its pair starts before and after the move
+    moved: dict[int, bytes]  # the places of the usage keys, and the keys that they move to
     replaced: list[int]  # what an owner loses, since it is given anew
     counts: list[tuple[Callable[[int], bytes], int]]  # what it is given
     stale_summary: list[int]
 
 
-def edits_for(spelled: tuple[bytes, ...], is_usage_key: Callable[[str], bool]) -> Edits:
+def edits_for(spelled: list[bytes], is_usage_key: Callable[[str], bool]) -> Edits:
     keys = [key.decode(errors="replace") for key in spelled]
     counts = ALWAYS | {key: bucket for key, bucket in WHERE_PRESENT.items() if key in keys}
     if OPENINFERENCE_MARK in keys:
         counts |= OPENINFERENCE
-    backwards = list(enumerate(keys))[::-1]
-    ours = {place for place, key in backwards if key.startswith("spantally.") and not key.startswith(KEPT)}
+    ours = {place for place, key in enumerate(keys) if key.startswith("spantally.") and not key.startswith(KEPT)}
     return Edits(
-        moved=[
-            (place, field(1, spelled[place]), field(1, REPEATED + spelled[place]))
-            for place, key in backwards
+        moved={
+            place: REPEATED + spelled[place]
+            for place, key in enumerate(keys)
             if is_usage_key(key) or key in counts or key in ("spantally.cost", "spantally.provenance")
-        ],
-        replaced=[place for place, key in backwards if key in counts or place in ours],
+        },
+        replaced=[place for place, key in enumerate(keys) if key in counts or place in ours],
         counts=[(number_attribute(key), bucket) for key, bucket in counts.items()],
-        stale_summary=[place for place, key in backwards if key.startswith("spantally.run.")],
+        stale_summary=[place for place, key in enumerate(keys) if key.startswith("spantally.run.")],
     )
 
 

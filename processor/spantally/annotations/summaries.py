@@ -14,7 +14,7 @@ from spantally.model.route import MIXED
 from spantally.model.run import Run
 from spantally.model.totals import Totals
 from spantally.model.usage import SCHEMA_VERSION
-from spantally.otlp.edit import attribute, field, fixed64, number_attribute
+from spantally.otlp.encode import attribute, field, fixed64, number_attribute
 
 PREFIX: Final = "spantally.run."
 MOST_MODELS: Final = 32

@@ -1,39 +1,50 @@
 """Reads an export request of any signal, in either encoding."""
 
 from collections import Counter
-from functools import cached_property
 
 from spantally.extract import Batch, Reader, ReadSettings
+from spantally.extract.reader import BAD_ID
 from spantally.extract.token_metrics import TokenTally
-from spantally.otlp import decode_json, decode_protobuf
-from spantally.otlp.transcode import to_protobuf
-from spantally.problems import Problems
+from spantally.otlp.any_value import decode_value
+from spantally.otlp.decode_protobuf import Request
+from spantally.otlp.transcode import Transcoder
+from spantally.problems import Cause, Problems
+
+MALFORMED_RECORD = Cause(
+    "malformed_record",
+    "A record in OTLP/JSON was rejected, because one of its fields was of the wrong kind, such as a time that is no number.",
+    "Fix the sender. Times are Unix nanoseconds, and attributes are a list of objects with `key` and `value`.",
+)
 
 
 class RequestReader:
     def __init__(self, settings: ReadSettings, problems: Problems, tokens: TokenTally | None = None) -> None:
-        self._settings, self._problems, self._tokens = settings, problems, tokens
-        self.protobuf = Reader(settings, problems, decode_protobuf.decode_value)
-
-    @cached_property
-    def _json(self) -> Reader:
-        return Reader(self._settings, self._problems, decode_json.decode_value)
+        self._problems, self._tokens = problems, tokens
+        self.protobuf = Reader(settings, problems, decode_value)
 
     @property
     def seen(self) -> Counter[str]:
         """How many records each emitter has sent."""
-        return Counter(self.protobuf.seen) + Counter(self._json.seen)
+        return Counter(self.protobuf.seen)
 
     def read(self, signal: str, body: bytes, is_json: bool, now: float, tenant: str | None = None) -> Batch:
         """Raises MalformedRequest. With `tenant`, every record is that tenant's, whatever it says."""
+        if not is_json:
+            return self._read_protobuf(signal, body, now, tenant)
+        transcoder = Transcoder(signal, body)
+        batch = self._read_protobuf(signal, transcoder.finish(), now, tenant)
+        for field, count in transcoder.odd_records.items():
+            cause = BAD_ID if field.endswith("_id") else MALFORMED_RECORD
+            self._problems.note(cause, detail=f"`{field}` in JSON", count=count)
+            batch.rejected += count
+            batch.message = batch.message or f"{cause.meaning} {cause.advice}"
+        return batch
+
+    def _read_protobuf(self, signal: str, body: bytes, now: float, tenant: str | None) -> Batch:
         if signal == "traces":
-            if is_json:
-                return self._json.read_traces(decode_json.parse(signal, body), now, tenant)
-            return self.protobuf.read_traces(decode_protobuf.Traces(body), now, tenant)
+            return self.protobuf.read_traces(Request(body, signal), now, tenant)
         if signal == "logs":
-            if is_json:
-                return self._json.read_logs(decode_json.parse(signal, body), now, tenant)
-            return self.protobuf.read_logs(decode_protobuf.Logs(body), now, tenant)
+            return self.protobuf.read_logs(Request(body, signal), now, tenant)
         if self._tokens is not None:
-            self._tokens.add(to_protobuf(signal, body) if is_json else body)
+            self._tokens.add(body)
         return Batch()

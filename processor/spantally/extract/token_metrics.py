@@ -10,8 +10,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_D
 from spantally.extract.values import as_name
 from spantally.model.call import UNKNOWN
 from spantally.model.usage import MOST_TOKENS
-from spantally.otlp import MalformedRequest
-from spantally.otlp.envelopes import Request
+from spantally.otlp.edit import count_records
 
 # Output is compared, since emitters differ on whether input includes the cache.
 OUTPUT = ("output", "completion")
@@ -29,10 +28,7 @@ class TokenTally:
         self._latest: dict[int, float] = {}
 
     def add(self, body: bytes) -> None:
-        try:
-            Request.FromString(body)
-        except DecodeError:
-            raise MalformedRequest("the body is not an OTLP export request in protobuf") from None
+        count_records(body)  # raises MalformedRequest
         # A string of invalid UTF-8 costs only this comparison. The request is still forwarded.
         with suppress(DecodeError):
             self._add(MetricsData.FromString(body))

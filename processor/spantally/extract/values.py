@@ -12,6 +12,7 @@ import msgspec
 from spantally.cache import Capacity, Memo, in_bytes
 from spantally.dialects.source import NAME, Source
 from spantally.model.usage import MOST_TOKENS
+from spantally.otlp.json_text import valid_unicode
 from spantally.otlp.protocols import Decode, Raw, Text
 from spantally.redaction.identities import without_credential
 
@@ -27,11 +28,6 @@ _VENDOR_ID = re.compile(r"(?:resp_|chatcmpl-|msg_|req_)(?!AIza|A[KS]IA)[A-Za-z0-
 
 class NotACount(Exception):
     """The value is there, but needs a closer look."""
-
-
-def valid_unicode(text: str) -> str:
-    """Without halves of surrogate pairs, which JSON and Python allow and UTF-8 does not."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def as_text(value: Text) -> str:

@@ -1,109 +1,198 @@
-"""Edits protobuf as bytes, so that what is not touched (unknown fields, invalid UTF-8) stays exactly as it came."""
+"""Copies a protobuf request record by record, so that records can be dropped, edited or shared out among several requests.
 
-import struct
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+    scanner, writer = Scanner(body, "traces"), RequestWriter()
+    while scanner.next():
+        writer.copy(scanner.outline)  # or `writer.edit(scanner, ...)`, or neither, which drops it
+    edited = writer.finish()
 
-Value = str | bool | int | float | Sequence[str]
+What is not touched, such as an unknown field or invalid UTF-8, stays exactly as it came. A resource or scope is written only if
+one of its records is.
+"""
 
-SPAN_ATTRIBUTES = 9
-_ONE_BYTE = [bytes([number]) for number in range(128)]
-_FIXED_SIZES = {1: 8, 5: 4, 3: 0, 4: 0}  # by wire type; the markers of a group have no content
-_double = struct.Struct("<Bd").pack
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Final, final
 
+from librt.strings import BytesWriter
+from mypy_extensions import i64
 
-def varint(number: int) -> bytes:
-    if number < 128:
-        return _ONE_BYTE[number]
-    if number < 16384:
-        return bytes((number & 127 | 128, number >> 7))
-    return bytes((number & 127 | 128,)) + varint(number >> 7)
+from spantally.otlp import tags
+from spantally.otlp.encode import close_field, open_field, write_field, write_varint
+from spantally.otlp.outline import Outline
+from spantally.otlp.scanner import Scanner
+from spantally.otlp.wire import read_field
 
-
-def field(number: int, content: bytes) -> bytes:
-    """A length-delimited field. Appending one to a message adds it to that message."""
-    return varint(number << 3 | 2) + varint(len(content)) + content
+_DROP: Final = b""
 
 
-def fixed64(number: int, value: int) -> bytes:
-    return struct.pack("<BQ", number << 3 | 1, value)
+@final
+class Splice:
+    """`data[start:end]` with some ranges replaced, in their order. It copies nothing unless one is."""
+
+    def __init__(self, data: bytes, start: i64, end: i64) -> None:
+        self._data: Final = data
+        self._uncopied = start
+        self._end: Final = end
+        self._out: BytesWriter | None = None
+
+    def replace(self, start: i64, end: i64, replacement: bytes) -> None:
+        out = self._out
+        if out is None:
+            out = self._out = BytesWriter()
+        out.write(self._data[self._uncopied : start])
+        out.write(replacement)
+        self._uncopied = end
+
+    def result(self) -> bytes | None:
+        """None if nothing was replaced."""
+        out = self._out
+        if out is None:
+            return None
+        out.write(self._data[self._uncopied : self._end])
+        return out.getvalue()
 
 
-def text(value: str) -> bytes:
-    return value.encode(errors="replace")
+@final
+class AttributeEdits:
+    """What to do to the attributes at some places. It can be kept for all records of one shape. Dropping beats renaming."""
+
+    def __init__(self, dropped: Iterable[int], renamed: Mapping[int, bytes]) -> None:
+        changes: dict[int, bytes] = {}
+        for place, key in renamed.items():
+            key_field = BytesWriter()
+            write_field(key_field, tags.KEY, key)
+            changes[place] = key_field.getvalue()
+        for place in dropped:
+            changes[place] = _DROP
+        # For each place up to the last that changes: None, _DROP or a new key's field.
+        self.changes: Final = [changes.get(place) for place in range(max(changes, default=-1) + 1)]
 
 
-def any_value(value: Value) -> bytes:
-    if isinstance(value, str):
-        return field(1, text(value))
-    if isinstance(value, bool):
-        return b"\x10\x01" if value else b"\x10\x00"
-    if isinstance(value, int):
-        return b"\x18" + varint(value & 0xFFFF_FFFF_FFFF_FFFF)
-    if isinstance(value, float):
-        return _double(0x21, value)
-    return field(5, b"".join([field(1, any_value(item)) for item in value]))
+NO_EDITS: Final = AttributeEdits((), {})
 
 
-def attribute(key: str, value: Value, number: int = SPAN_ATTRIBUTES) -> bytes:
-    """A key and value as the field `number` of the message that it will be appended to."""
-    return field(number, field(1, text(key)) + field(2, any_value(value)))
+@final
+class RequestWriter:
+    """Takes records from one request, in their order."""
 
+    def __init__(self) -> None:
+        self.count: i64 = 0
+        self._out: Final = BytesWriter()
+        self._resource_number: i64 = 0
+        self._scope_number: i64 = 0
+        self._resource_start: i64 = 0
+        self._scope_start: i64 = 0
 
-@lru_cache(1024)
-def number_attribute(key: str, kind: type = int) -> Callable[[Any], bytes]:
-    """`attribute` for one key and many numbers, none negative. What precedes a number depends only on its size."""
-    if kind is float:
-        head = attribute(key, 0.0)[:-9]
-        return lambda value: head + _double(0x21, value)
-    heads = [attribute(key, (1 << 7 * size) - 1)[:-size] if size else b"" for size in range(10)]
+    def size(self) -> i64:
+        return len(self._out)
 
-    def spell(value: int) -> bytes:
-        digits = varint(value)
-        return heads[len(digits)] + digits
+    def copy(self, outline: Outline) -> None:
+        self._enter(outline)
+        self._out.write(outline.data[outline.head : outline.end])
 
-    return spell
-
-
-def _read_varint(data: bytes, at: int) -> tuple[int, int]:
-    number = shift = 0
-    while (byte := data[at]) > 127:
-        number |= (byte & 127) << shift
-        shift += 7
-        at += 1
-    return number | byte << shift, at + 1
-
-
-def delimited_fields(data: bytes, at: int, end: int) -> Iterator[tuple[int, int, int, int]]:
-    """The length-delimited fields of the message in `data[at:end]`: number, where its tag starts, where its content does, end.
-
-    Raises IndexError if that is not a message.
-    """
-    while at < end:
-        head, tag = at, data[at]
-        tag, at = (tag, at + 1) if tag < 128 else _read_varint(data, at)
-        kind = tag & 7
-        if kind == 2:
-            size = data[at]
-            size, start = (size, at + 1) if size < 128 else _read_varint(data, at)
-            at = start + size
-            if at > end:
-                raise IndexError("a field runs past the end of its message")
-            yield tag >> 3, head, start, at
-        elif kind == 0:
-            at = _read_varint(data, at)[1]
-        elif kind in _FIXED_SIZES:
-            at += _FIXED_SIZES[kind]
+    def edit(self, scanner: Scanner, edits: AttributeEdits, appended: bytes) -> None:
+        """`appended` is encoded fields, such as attributes."""
+        outline = scanner.outline
+        if edits.changes:
+            tag = tags.LOG_ATTRIBUTE if scanner.is_logs else tags.SPAN_ATTRIBUTE
+            record = _edited(outline.data, outline.start, outline.end, tag, edits.changes)
         else:
-            raise IndexError("no such wire type")
+            record = outline.data[outline.start : outline.end]
+        self._enter(outline)
+        out = self._out
+        out.append(tags.MEMBERS)
+        write_varint(out, len(record) + len(appended))
+        out.write(record)
+        out.write(appended)
+
+    def finish(self) -> bytes:
+        self._close(self._scope_start)
+        self._close(self._resource_start)
+        return self._out.getvalue()
+
+    def _enter(self, outline: Outline) -> None:
+        self.count += 1
+        if outline.scope_number != self._scope_number:
+            self._close(self._scope_start)
+            if outline.resource_number != self._resource_number:
+                self._close(self._resource_start)
+                self._resource_start = self._open(tags.RESOURCES, outline.resource)
+                self._resource_number = outline.resource_number
+            self._scope_start = self._open(tags.MEMBERS, outline.scope)
+            self._scope_number = outline.scope_number
+
+    def _open(self, tag: i64, fields: bytes) -> i64:
+        start = open_field(self._out, tag)
+        self._out.write(fields)
+        return start
+
+    def _close(self, start: i64) -> None:
+        if start:
+            close_field(self._out, start)
 
 
-def splice(data: bytes, start: int, end: int, edits: Sequence[tuple[int, int, bytes]]) -> bytes:
-    """`data[start:end]` with each of the ordered ranges in `edits` replaced."""
-    pieces: list[bytes] = []
-    for first, last, replacement in edits:
-        pieces += (data[start:first], replacement)
-        start = last
-    pieces.append(data[start:end])
-    return b"".join(pieces)
+def _edited(data: bytes, at: i64, end: i64, attribute_tag: i64, changes: list[bytes | None]) -> bytes:
+    out = BytesWriter()
+    uncopied = at
+    place: i64 = 0
+    while at < end and place < len(changes):
+        head = at
+        tag, start, at = read_field(data, at, end)
+        if tag == attribute_tag:
+            change = changes[place]
+            place += 1
+            if change is not None:
+                out.write(data[uncopied:head])
+                uncopied = at
+                if change != _DROP:
+                    write_field(out, tag, _renamed(data, start, at, change))
+    out.write(data[uncopied:end])
+    return out.getvalue()
+
+
+def _renamed(data: bytes, at: i64, end: i64, key_field: bytes) -> bytes:
+    pair = BytesWriter()
+    pair.write(key_field)
+    while at < end:
+        head = at
+        tag, _, at = read_field(data, at, end)
+        if tag != tags.KEY:
+            pair.write(data[head:at])
+    return pair.getvalue()
+
+
+def count_records(body: bytes) -> int:
+    outline = Outline(body)
+    count: i64 = 0
+    while outline.next():
+        count += 1
+    return count
+
+
+def halves(body: bytes) -> list[bytes]:
+    """Two requests with half of the records each, or none if it has only one."""
+    middle = count_records(body) // 2
+    if not middle:
+        return []
+    outline, first, second = Outline(body), RequestWriter(), RequestWriter()
+    while outline.next():
+        (first if first.count < middle else second).copy(outline)
+    return [first.finish(), second.finish()]
+
+
+def slices(body: bytes, max_bytes: int, max_records: int) -> Iterator[bytes]:
+    """The same records in smaller requests, each made when it is asked for. One ends with the record that reaches a limit.
+
+    Each repeats its resource and scope. So that huge ones cannot multiply the work, it also holds at least their size in records.
+    """
+    if len(body) <= min(max_bytes, 2 * max_records):
+        yield body
+        return
+    outline, writer = Outline(body), RequestWriter()
+    while outline.next():
+        writer.copy(outline)
+        size = writer.size()
+        if (size >= max_bytes or writer.count >= max_records) and size >= 2 * (len(outline.resource) + len(outline.scope)):
+            yield writer.finish()
+            writer = RequestWriter()
+    if writer.count:
+        yield writer.finish()

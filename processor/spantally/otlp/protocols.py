@@ -1,4 +1,4 @@
-"""What the reader needs of an export request, whatever its encoding. `spantally.otlp.wire` gives protobuf this shape."""
+"""What the reader needs of an export request, whatever its encoding. `decode_protobuf.py` gives protobuf this shape."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Protocol

@@ -3,11 +3,10 @@
 import re
 from typing import Final
 
-from google.protobuf.message import DecodeError
-
 from spantally.otlp import MalformedRequest
-from spantally.otlp.edit import delimited_fields
-from spantally.otlp.envelopes import Request
+from spantally.otlp.outline import Outline
+from spantally.otlp.tags import SPAN_ID, SPAN_TRACE_ID
+from spantally.otlp.wire import read_field
 
 GRPC_PATHS: Final = {
     "traces": "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
@@ -25,12 +24,16 @@ def kind_of(body: bytes) -> tuple[str, bool]:
         if body == b"{}":
             return "metrics", True
         raise MalformedRequest("it is not an OTLP export request")
+    outline, sizes = Outline(body), {}
     try:
-        for resource in Request.FromString(body).resources:
-            for scope in resource.scopes:
-                for record in scope.records[:1]:
-                    sizes = {number: end - start for number, _, start, end in delimited_fields(record, 0, len(record))}
-                    return "traces" if (sizes.get(1), sizes.get(2)) == (16, 8) else "metrics" if 1 in sizes else "logs", False
-    except (DecodeError, IndexError):
+        if not outline.next():
+            return "metrics", False
+        at = outline.start
+        while at < outline.end:
+            tag, start, at = read_field(body, at, outline.end)
+            if tag in (SPAN_TRACE_ID, SPAN_ID):
+                sizes[tag] = at - start
+    except MalformedRequest:
         raise MalformedRequest("it is not an OTLP export request") from None
-    return "metrics", False
+    # A metric's name has the tag of a span's trace id.
+    return "traces" if sizes == {SPAN_TRACE_ID: 16, SPAN_ID: 8} else "metrics" if SPAN_TRACE_ID in sizes else "logs", False

@@ -1,15 +1,16 @@
 """What a secret looks like. All patterns run in RE2, which never backtracks, and each in a pass of its own."""
 
 import re
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Final, NamedTuple
 
 import re2
 
 Range = tuple[int, int]
 
 # Each search is linear, but a user's pattern can make every search read to the end. So searches are limited too.
-MOST_MATCHES = 1000
+MAX_MATCHES: Final = 1000
+MAX_ALTERNATIVES: Final = 1000  # in one pattern, which RE2 must fit into its memory
 
 
 class Kind(NamedTuple):
@@ -76,38 +77,47 @@ def compile_pattern(pattern: str, *, bytewise: bool = False) -> Any:
 
 
 def matches(pattern: Any, data: bytes) -> list[Range]:
-    """Where a pattern matches. After MOST_MATCHES, all the rest is taken to match."""
+    """Where a pattern matches. After MAX_MATCHES, all the rest is taken to match."""
     found: list[Range] = []
     for count, match in enumerate(pattern.finditer(data)):
         start, end = match.span()
-        if count == MOST_MATCHES:
+        if count == MAX_MATCHES:
             return [*found, (start, len(data))]
         if end > start:
             found.append((start, end))
     return found
 
 
-class Detector:
-    """Finds, in one pass over a whole request, every place that may hold a secret. It errs only towards suspicion."""
+def hints(has_user_patterns: bool, credential_keys: Iterable[str]) -> list[Any]:
+    """Patterns of which one matches wherever a secret may be, even in the raw bytes of a request."""
+    built_in = [kind.hint for kind in (*CREDENTIALS, EMAIL, HEX)] + [_CREDENTIAL_WORDS, _ESCAPES]
+    if has_user_patterns:
+        built_in.append(r"\\")  # any escape may hide their match
+    built_in += [_literal(key.rpartition("#")[2].rpartition(".")[2].encode()) for key in sorted(credential_keys)]
+    return [compile_pattern("|".join(built_in), bytewise=True)]
 
-    def __init__(self, extra_patterns: Iterable[str], credential_keys: Iterable[str]) -> None:
-        hints = [kind.hint for kind in (*CREDENTIALS, EMAIL, HEX)] + [_CREDENTIAL_WORDS, _ESCAPES]
-        self._passes = [compile_pattern("|".join(hints), bytewise=True)]
-        # A value's edges do not show in a request's bytes, so anchors are left out; and any escape may hide a user's match.
-        loose = [_ASSERTION.sub(lambda token: "(?:)" if token[1] else token[0], pattern) for pattern in extra_patterns]
-        loose += [r"\\"] if loose else []
-        loose += [re2.escape(key.rpartition("#")[2].rpartition(".")[2]) for key in credential_keys]
-        self._passes += [compile_pattern(pattern) for pattern in dict.fromkeys(loose)]
 
-    def suspects(self, data: bytes) -> bool:
-        return any(pattern.search(data) for pattern in self._passes)
+def loosened(patterns: Iterable[str]) -> list[Any]:
+    """A user's patterns as hints. A value's edges do not show in a request's bytes, so anchors are left out."""
+    loose = [_ASSERTION.sub(lambda token: "(?:)" if token[1] else token[0], pattern) for pattern in patterns]
+    return [compile_pattern(pattern) for pattern in dict.fromkeys(loose)]
 
-    def places(self, data: bytes) -> list[Range]:
-        """Ordered ranges that do not overlap."""
-        joined: list[Range] = []
-        for start, end in sorted(found for pattern in self._passes for found in matches(pattern, data)):
-            if joined and start <= joined[-1][1]:
-                joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
-            else:
-                joined.append((start, end))
-        return joined
+
+def any_of(texts: Sequence[bytes]) -> list[Any]:
+    """Patterns that between them match each of these texts."""
+    literals = [_literal(text) for text in sorted(texts)]
+    groups = [literals[first : first + MAX_ALTERNATIVES] for first in range(0, len(literals), MAX_ALTERNATIVES)]
+    return [compile_pattern("|".join(group), bytewise=True) for group in groups]
+
+
+def _literal(text: bytes) -> str:
+    return "".join(f"\\x{byte:02x}" for byte in text)
+
+
+def which_match(patterns: Iterable[str]) -> Callable[[bytes], list[int] | None]:
+    """A function that gives the indexes of those that match a text, in one pass."""
+    together = re2.Set.SearchSet()
+    for pattern in patterns:
+        together.Add(pattern.encode())
+    together.Compile()
+    return together.Match  # type: ignore[no-any-return]

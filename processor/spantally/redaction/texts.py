@@ -1,161 +1,160 @@
 """Masks one text. JSON is masked string by string, so that it stays valid and a path can exempt one field."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from enum import IntEnum
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Final, final
 
-from spantally.cache import Memo
-from spantally.otlp.edit import splice
-from spantally.redaction.patterns import (
-    CREDENTIAL_NAME,
-    CREDENTIALS,
-    EMAIL,
-    HEX,
-    NUMBER,
-    Detector,
-    Kind,
-    compile_pattern,
-    matches,
-)
+from mypy_extensions import i64
 
-MASK = b"[redacted]"
-DEEPEST_JSON = 8  # JSON within JSON strings; deeper text is masked as plain text
-LONGEST_REMEMBERED = 8192
-LONGEST_PATH = 512
+from spantally.otlp.edit import Splice
+from spantally.otlp.json_text import BACKSLASH, CLOSE_LIST, CLOSE_OBJECT, OPEN_LIST, OPEN_OBJECT, string_content
+from spantally.otlp.ranges import find_byte
+from spantally.redaction import json_tokens, patterns
+from spantally.redaction.care import CREDENTIAL, ID, IDENTITY, TEXT, CareByPath, inside
+from spantally.redaction.json_tokens import Tokens, is_json, quote
+from spantally.redaction.suspects import Effort, Suspects
 
-_ID_NAME = re.compile(rb"(?:(?:^|[._#-])(?i:u?u?ids?|trace_?parent)|[a-z]I[dD]s?)\Z")
-_JSON_START = re.compile(rb'\s*[\[{"]')
-_JSON_TOKEN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+"|[-\d][\d.eE+-]*+)(\s*+:)?|[\[\]{}]', re.DOTALL)
+MASK: Final = b"[redacted]"
+QUOTED_MASK: Final = b'"[redacted]"'
+MAX_JSON_DEPTH: Final = 8  # JSON within JSON strings; deeper text is masked as plain text
+LONGEST_REMEMBERED: Final = 8192
+MAX_REMEMBERED: Final = 256  # for each level of care
 
 
-class Care(IntEnum):
-    """How much is masked. Each level masks all that the ones before it do."""
+@final
+class _Secret:
+    def __init__(self, least_care: i64, kind: patterns.Kind) -> None:
+        self.least_care: Final = least_care
+        self.pattern: Final[Any] = patterns.compile_pattern(kind.pattern)
+        self.mask: Final = f"[redacted {kind.name}]".encode()
+        self.spares_numbers: Final = kind is patterns.HEX
 
-    IDENTITY = 0  # credentials
-    ID = 1  # e-mail addresses and the user's patterns
-    TEXT = 2  # long hex strings
-    CREDENTIAL = 3  # the whole value
 
-
+@final
 class Masker:
-    """Paths name a value: `key` for an attribute, and `key#a.b` for a field inside it."""
-
     def __init__(
-        self, patterns: Sequence[str] = (), identity_keys: Iterable[str] = (), credential_keys: Iterable[str] = ()
+        self, extra_patterns: Sequence[str] = (), identity_keys: Iterable[str] = (), credential_keys: Iterable[str] = ()
     ) -> None:
-        credential_keys = set(credential_keys)
-        self.detector = Detector(patterns, credential_keys)
-        self._identities = {key.encode() for key in identity_keys}
-        self._credentials = {key.encode() for key in credential_keys}
-        self._extra = [compile_pattern(pattern) for pattern in patterns]
-        levels = [*((Care.IDENTITY, kind) for kind in CREDENTIALS), (Care.ID, EMAIL), (Care.TEXT, HEX)]
-        self._kinds = [(care, kind, compile_pattern(kind.pattern)) for care, kind in levels]
-        self._cares = Memo(self._care_of)
+        credentials = set(credential_keys)
+        self.care: Final = CareByPath(identity_keys, credentials)
+        self.effort: Final = Effort()
+        self._hints: Final = patterns.hints(bool(extra_patterns), credentials)
+        self._user_hints: Final = patterns.loosened(extra_patterns)
+        self._extra: Final = [patterns.compile_pattern(pattern) for pattern in extra_patterns]
+        kinds = [(IDENTITY, kind) for kind in patterns.CREDENTIALS] + [(ID, patterns.EMAIL), (TEXT, patterns.HEX)]
+        self._secrets: Final = [_Secret(care, kind) for care, kind in kinds]
+        self._which_match: Final = patterns.which_match([kind.pattern for _, kind in kinds])
         # Every turn of a conversation repeats the earlier ones.
-        self._remembered = Memo[tuple[bytes, Care], bytes](lambda key: self._mask_plain(*key), size=512)
+        self._remembered: Final[list[dict[bytes, bytes]]] = [{} for _ in (IDENTITY, ID, TEXT)]
 
-    def care_of(self, path: bytes, inherited: Care = Care.TEXT) -> Care:
-        return inherited if inherited == Care.CREDENTIAL else self._cares[path[-LONGEST_PATH:]]
+    def suspects(self, data: bytes) -> Suspects:
+        return Suspects(data, self._hints, self._user_hints, self.effort)
 
-    def _care_of(self, path: bytes) -> Care:
-        if path in self._credentials or CREDENTIAL_NAME.search(path):
-            return Care.CREDENTIAL
-        if path in self._identities:
-            return Care.IDENTITY
-        # In content, a field called `id` can hold anything.
-        return Care.ID if b"#" not in path and _ID_NAME.search(path) else Care.TEXT
-
-    def mask(self, text: bytes, care: Care = Care.TEXT, path: bytes = b"", depth: int = 0) -> bytes:
-        if care == Care.CREDENTIAL:
-            return MASK if text else text
-        if depth < DEEPEST_JSON and _is_json(text):
-            return self._mask_json(text, care, path, depth) if self.detector.suspects(text) else text
-        return self._remembered[text, care] if len(text) <= LONGEST_REMEMBERED else self._mask_plain(text, care)
-
-    def _mask_plain(self, text: bytes, care: Care) -> bytes:
-        if not self.detector.suspects(text):
+    def mask(self, text: bytes, care: i64 = TEXT, path: bytes = b"", depth: i64 = 0) -> bytes:
+        if not text:
             return text
-        for pattern in self._extra if care >= Care.ID else ():
-            text = splice(text, 0, len(text), [(start, end, MASK) for start, end in matches(pattern, text)])
-        for least, kind, pattern in self._kinds:
-            if care >= least:
-                text = splice(text, 0, len(text), list(_secrets(kind, pattern, text)))
+        if not self.effort.spend():
+            return _unread(text)
+        if care == CREDENTIAL:
+            return MASK
+        if depth < MAX_JSON_DEPTH and is_json(text):
+            return self._mask_json(text, care, path, depth)
+        if len(text) > LONGEST_REMEMBERED:
+            return self._mask_plain(text, care)
+        remembered = self._remembered[care]
+        masked = remembered.get(text)
+        if masked is None:
+            masked = self._mask_plain(text, care)
+            if len(remembered) >= MAX_REMEMBERED:
+                remembered.clear()
+            if not self.effort.is_spent():  # or else it may have been masked unread
+                remembered[text] = masked
+        return masked
+
+    def _mask_plain(self, text: bytes, care: i64) -> bytes:
+        if care >= ID:
+            for pattern in self._extra:
+                splice = Splice(text, 0, len(text))
+                for start, end in patterns.matches(pattern, text):
+                    self.effort.spend()
+                    splice.replace(start, end, MASK)
+                text = splice.result() or text
+        # One pass says which patterns match. What an earlier one has masked may change that.
+        matching = self._which_match(text)
+        for index, secret in enumerate(self._secrets):
+            if matching is None:
+                break
+            if care >= secret.least_care and index in matching:
+                text = self._without(secret, text)
+                matching = self._which_match(text) if index < len(self._secrets) - 1 else None
         return text
 
-    def _mask_json(self, text: bytes, care: Care, path: bytes, depth: int) -> bytes:
-        edits = []
-        outer: list[tuple[bytes, Care]] = []  # the path and care of each open object and array
-        for token in _JSON_TOKEN.finditer(text):
-            literal = token[1]
-            if literal is None:
-                if token[0] in b"[{":
-                    # An object under a credential's name is more often its schema than the credential.
-                    outer.append((path, Care.TEXT if care == Care.CREDENTIAL and token[0] == b"{" else care))
-                else:
-                    path, care = outer.pop()
-                    path, care = outer[-1] if outer else (path, care)
-            elif literal[0] == ord('"'):
-                content = _unquote(literal)
-                if token[2]:
-                    path = inside(outer[-1][0], content)
-                    care = self.care_of(path)
-                    masked = self.mask(content, Care.TEXT, depth=DEEPEST_JSON)
-                else:
-                    masked = self.mask(content, care, path, depth + 1)
-                if masked != content:
-                    edits.append((*token.span(1), _quote(masked)))
-            elif self._extra and Care.ID <= care < Care.CREDENTIAL and self._mask_plain(literal, care) != literal:
-                edits.append((*token.span(1), _quote(MASK)))
-        text = splice(text, 0, len(text), edits)
+    def _without(self, secret: _Secret, text: bytes) -> bytes:
+        splice = Splice(text, 0, len(text))
+        for match in secret.pattern.finditer(text):
+            if not self.effort.spend():
+                return _unread(text)
+            start, end = match.span(match.lastindex or 0)
+            if not (secret.spares_numbers and patterns.NUMBER.fullmatch(text, start, end)):
+                splice.replace(start, end, secret.mask)
+        return splice.result() or text
+
+    def _mask_json(self, text: bytes, care: i64, path: bytes, depth: i64) -> bytes:
+        suspects = self.suspects(text)
+        if not suspects.touch(0, len(text)):
+            return text
+        tokens, splice = Tokens(text), Splice(text, 0, len(text))
+        outer: list[tuple[bytes, i64]] = []  # the path and care of each open object and array
+        while (kind := tokens.next()) != json_tokens.END:
+            start, end = tokens.start, tokens.end
+            if kind in (OPEN_OBJECT, OPEN_LIST):
+                # An object under a credential's name is more often its schema than the credential.
+                outer.append((path, TEXT if care == CREDENTIAL and kind == OPEN_OBJECT else care))
+            elif kind in (CLOSE_OBJECT, CLOSE_LIST):
+                path, care = outer.pop()
+                if outer:
+                    path, care = outer[-1]
+            elif kind == json_tokens.NUMBER:
+                if self._extra and ID <= care < CREDENTIAL and suspects.touch(start, end):
+                    number = text[start:end]
+                    if self.mask(number, care) != number:
+                        splice.replace(start, end, QUOTED_MASK)
+            else:
+                if kind == json_tokens.NAME:
+                    path = inside(outer[-1][0], string_content(text, start, end, True))
+                    care = self.care.of(path)
+                is_credential = kind == json_tokens.STRING and care == CREDENTIAL
+                # An escape may hide what the hints look for.
+                if is_credential or suspects.touch(start, end) or find_byte(text, BACKSLASH, start, end) >= 0:
+                    content = string_content(text, start, end, True)
+                    if kind == json_tokens.NAME:
+                        masked = self.mask(content, TEXT, b"", MAX_JSON_DEPTH)
+                    else:
+                        masked = self.mask(content, care, path, depth + 1)
+                    if masked != content:
+                        splice.replace(start, end, quote(masked))
+            if self.effort.is_spent():
+                return _unread(text)
+        text = splice.result() or text
         for pattern in self._extra:
-            text = _mask_across_tokens(text, matches(pattern, text))
+            text = _mask_across_tokens(text, patterns.matches(pattern, text))
         return text
 
 
-def inside(path: bytes, name: bytes) -> bytes:
-    """The path of a member. A very long one keeps only its end, which is all that can still matter."""
-    joined = path + (b"." if b"#" in path else b"#") + name
-    return joined if len(joined) < LONGEST_PATH else b"#" + joined[1 - LONGEST_PATH :]
-
-
-def _secrets(kind: Kind, pattern: Any, text: bytes) -> Iterator[tuple[int, int, bytes]]:
-    mask = f"[redacted {kind.name}]".encode()
-    for match in pattern.finditer(text):
-        start, end = match.span(match.lastindex or 0)
-        if kind is not HEX or not NUMBER.fullmatch(text, start, end):
-            yield start, end, mask
-
-
-def _is_json(text: bytes) -> bool:
-    if not _JSON_START.match(text):
-        return False
-    try:
-        json.loads(text.decode(errors="replace"), strict=False, parse_int=len)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _unquote(literal: bytes) -> bytes:
-    if b"\\" not in literal:
-        return literal[1:-1]
-    content: str = json.loads(literal.decode(errors="replace"), strict=False)
-    return content.encode(errors="replace")
-
-
-def _quote(content: bytes) -> bytes:
-    return json.dumps(content.decode(errors="replace"), ensure_ascii=False).encode()
+def _unread(text: bytes) -> bytes:
+    """Never longer than the text, since a record that comes to this may have millions."""
+    return MASK if len(text) >= len(MASK) else b""
 
 
 def _mask_across_tokens(text: bytes, ranges: list[tuple[int, int]]) -> bytes:
     """A match that no one token holds, such as that of `"ssn": "\\d+`, takes with it each value that it touches."""
-    edits = []
-    for token in _JSON_TOKEN.finditer(text) if ranges else ():
-        start, end = token.span(1)
-        while ranges and ranges[0][1] <= start:
-            del ranges[0]
-        if ranges and token[1] and not token[2] and ranges[0][0] < end and not start <= ranges[0][0] < ranges[0][1] <= end:
-            edits.append((start, end, _quote(MASK)))
-    return splice(text, 0, len(text), edits)
+    tokens, splice = Tokens(text), Splice(text, 0, len(text))
+    index = 0
+    while index < len(ranges) and (kind := tokens.next()) != json_tokens.END:
+        start, end = tokens.start, tokens.end
+        while index < len(ranges) and ranges[index][1] <= start:
+            index += 1
+        if index < len(ranges) and kind in (json_tokens.STRING, json_tokens.NUMBER):
+            first, last = ranges[index]
+            if first < end and not (start <= first and last <= end):
+                splice.replace(start, end, QUOTED_MASK)
+    return splice.result() or text

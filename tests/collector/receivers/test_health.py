@@ -7,7 +7,7 @@ import grpc
 import psutil
 import pytest
 
-from spantally.otlp.edit import field
+from spantally.otlp.encode import field
 from support.outside import Service, eventually
 from support.telemetry import call
 

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from aiohttp import web
 from prometheus_client import CollectorRegistry
 
 from spantally.problems import Problems
@@ -13,6 +12,7 @@ from spantally_collector.budgets.totals import Resolver, RunningTotals
 from spantally_collector.budgets.webhook import Webhook
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.fleet.budget_snapshot import FleetTotals
+from spantally_collector.net.routes import Route
 from spantally_collector.tasks import Tasks
 
 CATCH_UP_SECONDS = 0.5
@@ -28,7 +28,7 @@ async def running(
     problems: Problems,
     tasks: Tasks,
     registry: CollectorRegistry,
-) -> AsyncIterator[list[web.RouteDef]]:
+) -> AsyncIterator[list[Route]]:
     """Gives the routes of the budget API."""
     totals = RunningTotals(config, resolver, fleet)
     alerts = Alerts(config, resolver.ledger, totals)
@@ -40,4 +40,4 @@ async def running(
         tasks.every(SEND_SECONDS, webhook.send_all),
         tasks.every(FORGET_SECONDS, alerts.forget),
     ):
-        yield [web.get("/api/v1/budget", api.context), web.get("/api/v1/budgets", alerts.listing)]
+        yield [Route("/api/v1/budget", api.context, parameters=None), Route("/api/v1/budgets", alerts.listing)]

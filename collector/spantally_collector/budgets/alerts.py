@@ -110,7 +110,7 @@ class Alerts:
             budgets = [
                 entry
                 for entry, budget in zip(budgets, self._config.current.budgets.limits, strict=True)
-                if budget.per != "tenant" or holds_for(budget, tenant)
+                if (holds_for(budget, tenant) if budget.per == "tenant" else not budget.values or entry["highest"])
             ]
         return web.json_response(budgets)
 

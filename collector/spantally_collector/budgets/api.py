@@ -9,19 +9,17 @@ from aiohttp import web
 
 from spantally.model.budget_context import BudgetContext, Spent, micros, trace_context
 from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.section import suggest
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.net.auth import TENANT
+from spantally_collector.net.routes import failure
 from spantally_collector.store.budget_totals import SESSION
 
 MAX_WAIT_SECONDS: Final = 5
 HURRY_SECONDS: Final = 60
 ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
-
-
-def failure(status: int, message: str) -> web.Response:
-    return web.json_response({"error": message}, status=status, headers={"Retry-After": "1"} if status == 503 else None)
 
 
 class BudgetApi:
@@ -76,15 +74,30 @@ class BudgetApi:
             context["fleet_age_seconds"] = fleet.age(values.keys() - {SESSION})
 
         for budget in self._config.current.budgets.limits:
-            if (budget.per, budget.period) in scopes:
+            is_of_other_tenants = tenant is not None and budget.per == "tenant" and not holds_for(budget, tenant)
+            if (budget.per, budget.period) in scopes and not is_of_other_tenants:
                 value, spent = scopes[budget.per, budget.period]
-                # The keys are there even if it does not hold for this value, since Cedar skips a policy that reads a missing one.
-                holds, limit, used = holds_for(budget, value), limit_of(budget), used_of(budget, spent)
-                unit, shown = ("tokens", int) if budget.tokens else (f"{budget.currency.lower()}_micros", micros)
-                context |= {
-                    f"budget_{budget.name}_applies": holds,
-                    f"budget_{budget.name}_limit_{unit}": shown(limit),
-                    f"budget_{budget.name}_spent_{unit}": shown(used),
-                    f"budget_{budget.name}_exceeded": holds and used >= limit,
-                }
+                context |= _budget_keys(budget, value, spent, self._may_see_limit(budget, value, spent, tenant))
         return context
+
+    def _may_see_limit(self, budget: Budget, value: str, spent: Spent, tenant: str | None) -> bool:
+        """A budget for certain users or agents may be another tenant's, until the tenant's own calls show otherwise."""
+        if tenant is None or not budget.values:
+            return True
+        if budget.per == "tenant":
+            return value == tenant
+        if budget.period == "day":
+            spent = self._totals.spent(budget.per, "month", value, tenant)
+        return holds_for(budget, value) and spent.calls > 0
+
+
+def _budget_keys(budget: Budget, value: str, spent: Spent, is_limit_shown: bool) -> BudgetContext:
+    """The keys are there even if it does not hold for this value, since Cedar skips a policy that reads a missing one."""
+    holds, limit, used = is_limit_shown and holds_for(budget, value), limit_of(budget), used_of(budget, spent)
+    unit, shown = ("tokens", int) if budget.tokens else (f"{budget.currency.lower()}_micros", micros)
+    return {
+        f"budget_{budget.name}_applies": holds,
+        f"budget_{budget.name}_limit_{unit}": shown(limit) if is_limit_shown else 0,
+        f"budget_{budget.name}_spent_{unit}": shown(used),
+        f"budget_{budget.name}_exceeded": holds and used >= limit,
+    }

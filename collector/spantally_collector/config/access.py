@@ -80,6 +80,7 @@ class Limits(Section):
     in_flight_bytes: ByteSize = ByteSize(128 << 20)
     request_timeout: Annotated[Duration, Field(gt=0)] = 30
     idle_timeout: Annotated[Duration, Field(gt=0)] = 120
+    report_timeout: Annotated[Duration, Field(gt=0, le=86400)] = 60
     connections: Annotated[int, Field(gt=0)] = 4096
 
     @model_validator(mode="after")

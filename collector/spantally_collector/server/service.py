@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Final
 
-from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from spantally.problems import Problems
@@ -19,6 +18,7 @@ from spantally_collector.forwarder.delay_queue import DelayQueue
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.garbage import collect_seldom
 from spantally_collector.net.listeners import Port
+from spantally_collector.net.routes import Route
 from spantally_collector.receivers.intake import Hold, Intake
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.server.preflight import check_config, check_reloadable
@@ -29,11 +29,13 @@ from spantally_collector.store.queries import latest_arrival
 from spantally_collector.tasks import Clock, Tasks
 from spantally_collector.web import app, page
 from spantally_collector.web.prometheus import Metrics
-from spantally_collector.web.reports_api import reports_api
+from spantally_collector.web.report_pool import ReportPool
+from spantally_collector.web.report_routes import report_routes
 
 TICK_SECONDS: Final = 0.2
 STATUS_SECONDS: Final = 2
 RETENTION_SECONDS: Final = 5
+IDLE_REPORTS_SECONDS: Final = 10
 
 
 def steady_clock(database: Database) -> Clock:
@@ -49,6 +51,7 @@ class Service:
         self._disk = Disk(database)
         self.tasks = Tasks(self.problems, self._disk.writable)
         self.addresses: dict[str, str] = {}
+        self.routes: list[Route] = []
         self.is_started = False
         self._ports: list[Port] = []
         self._database = database
@@ -114,11 +117,11 @@ class Service:
                 forwarder.pushing(push, lambda: self.pipeline.counters, self._database, self._disk, self.problems, self.tasks)
             )
 
-    async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: FleetTotals | None) -> list[web.RouteDef]:
+    async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: FleetTotals | None) -> list[Route]:
         running = budgets.running(self.config, self.pipeline, fleet_totals, self.problems, self.tasks, self._registry)
         return await stack.enter_async_context(running)
 
-    async def _start_web(self, stack: AsyncExitStack, budget_routes: list[web.RouteDef]) -> None:
+    async def _start_web(self, stack: AsyncExitStack, budget_routes: list[Route]) -> None:
         async def catch_up() -> None:
             await self.tasks.run_guarded(self.pipeline.catch_up_if_quiet)
 
@@ -127,9 +130,16 @@ class Service:
 
         metrics = Metrics(self.pipeline, self._registry, self._status.problem_totals, catch_up, flush)
         self._registry.register(metrics)
-        report_routes = stack.enter_context(reports_api(self.config, self.addresses, catch_up))
-        routes = [*budget_routes, *page.routes(), *report_routes]
-        await stack.enter_async_context(app.serving(self._bind("web"), metrics, self.is_ready, routes, self.problems))
+        pool = ReportPool(self.config, self._disk.make_room_for_reader)
+        self.routes = [
+            *app.own_routes(metrics, self.is_ready),
+            *page.routes(),
+            *budget_routes,
+            *report_routes(self.config, pool, self.addresses, catch_up),
+        ]
+        await stack.enter_async_context(app.serving(self._bind("web"), self.routes, self.problems))
+        stack.push_async_callback(pool.close)
+        await stack.enter_async_context(self.tasks.every(IDLE_REPORTS_SECONDS, pool.end_idle))
 
     async def _start_pipeline(self, stack: AsyncExitStack) -> None:
         stack.push_async_callback(self.tasks.run_guarded, self.pipeline.finish)
@@ -153,8 +163,9 @@ async def running(config: Config) -> AsyncIterator[Service]:
         service = Service(config, stack.enter_context(Database(config.data_dir, "create")))
         await service.start(stack)
         collect_seldom()
-        # Each SQLite call gives up the interpreter, and must get it back quickly from a thread that is writing a report.
-        sys.setswitchinterval(0.0001)
+        # Each SQLite call gives up the interpreter, and must get it back quickly from a thread that is copying to PostgreSQL.
+        if config.ledger.postgres:
+            sys.setswitchinterval(0.0001)
         service.is_started = True
         try:
             yield service

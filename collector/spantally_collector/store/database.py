@@ -198,7 +198,7 @@ class Database:
             yield from self.execute(query.format("?," * (len(some) - 1) + "?"), some)
 
     def insert(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-        """Runs one that has `VALUES {}`. executemany gives up the interpreter for each row, and a report's thread may keep it."""
+        """Runs one that has `VALUES {}`. executemany gives up the interpreter for each row, and another thread may keep it."""
         start = 0
         while left := len(rows) - start:
             count = min(ROWS_PER_STATEMENT, 1 << (left.bit_length() - 1))  # so that few statements need preparing

@@ -6,17 +6,19 @@ all that SQLite's `synchronous = FULL` would add.
 
 import asyncio
 import os
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any, Final
 
 from spantally_collector.errors import StoreFailed
-from spantally_collector.store.database import Database
+from spantally_collector.store.database import LOG_BYTES, Database
 from spantally_collector.store.flushing import flush_file, flush_names
 
 CHECKPOINT_SECONDS: Final = 0.1
+OVERGROWN_LOG_BYTES: Final = 8 * LOG_BYTES
 
 Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 
@@ -96,6 +98,15 @@ class Disk:
             self._flush_failure = f"the disk failed to flush ({error.strerror})"
         if self._flush_failure:
             raise StoreFailed(self._flush_failure)
+
+    async def make_room_for_reader(self, has_readers: Callable[[], bool]) -> None:
+        """The log cannot restart while anyone reads from it, so readers that always overlap would let it grow for ever."""
+        while self._database.log_path.stat().st_size > OVERGROWN_LOG_BYTES:
+            if not has_readers():
+                with suppress(sqlite3.Error):  # the regular checkpoints report it
+                    await asyncio.shield(self.checkpoint_if_due())
+                return
+            await asyncio.sleep(CHECKPOINT_SECONDS)
 
     async def checkpoint_if_due(self) -> None:
         async with self._checkpointing:

@@ -11,6 +11,7 @@ from isal import isal_zlib
 from spantally.problems import Problems
 from spantally_collector.net.auth import TENANT
 from spantally_collector.net.listeners import SHUTDOWN_SECONDS, Port
+from spantally_collector.net.routes import Route, failure
 from spantally_collector.net.status_codes import UNAUTHENTICATED, Refusal
 from spantally_collector.web.prometheus import Metrics
 
@@ -30,9 +31,7 @@ def _gzipped(chunks: list[bytes]) -> list[bytes]:
     return [*filter(None, map(compressor.compress, chunks)), compressor.flush()]
 
 
-def _application(
-    port: Port, scrape: Metrics, is_ready: Callable[[], bool], routes: list[web.RouteDef], problems: Problems
-) -> web.Application:
+def own_routes(scrape: Metrics, is_ready: Callable[[], bool]) -> list[Route]:
     async def metrics(request: web.Request) -> web.StreamResponse:
         chunks = await scrape.render()
         response = web.StreamResponse(headers={"Content-Type": METRICS_TYPE, "Vary": "Accept-Encoding"})
@@ -52,15 +51,27 @@ def _application(
     async def readiness(_: web.Request) -> web.Response:
         return web.Response(text="ready\n") if is_ready() else web.Response(status=503, text="not ready\n")
 
+    return [
+        Route("/metrics", metrics, "scrape", parameters=None),
+        Route("/healthz", health, right=None, parameters=None),
+        Route("/readyz", readiness, right=None, parameters=None),
+    ]
+
+
+def _application(port: Port, routes: list[Route], problems: Problems) -> web.Application:
+    by_handler = {route.handler: route for route in routes}
+
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # By handler, not by path, so that no spelling of a path escapes and a new route needs the read right unasked.
-        target = request.match_info.handler
-        if target not in (health, readiness):
+        # By handler, not by path, so that no spelling of a path escapes. What is no route needs the read right.
+        route = by_handler.get(request.match_info.handler) or Route(request.path, handler, parameters=None)
+        if route.right is not None:
             try:
-                request[TENANT] = port.gate.current.admit_http("scrape" if target is metrics else "read", request.headers)
+                request[TENANT] = port.gate.current.admit_http(route.right, request.headers)
             except Refusal as refusal:
-                return refuse(refusal, "Authorization" in request.headers or target is metrics)
+                return refuse(refusal, "Authorization" in request.headers or route.right == "scrape")
+        if mistake := route.mistake_in(request):
+            return failure(400, mistake)
         return await handler(request)
 
     def refuse(refusal: Refusal, is_deliberate: bool) -> web.Response:
@@ -78,17 +89,15 @@ def _application(
 
     application = web.Application(middlewares=[guard])
     application.on_response_prepare.append(secure)
-    application.add_routes([web.get("/metrics", metrics), web.get("/healthz", health), web.get("/readyz", readiness)])
-    application.add_routes(routes)
+    application.add_routes(web.get(route.path, route.handler) for route in routes)
     return application
 
 
 @asynccontextmanager
-async def serving(
-    port: Port, metrics: Metrics, is_ready: Callable[[], bool], routes: list[web.RouteDef], problems: Problems
-) -> AsyncIterator[None]:
-    application = _application(port, metrics, is_ready, routes, problems)
-    runner = web.AppRunner(application, shutdown_timeout=SHUTDOWN_SECONDS, **port.aiohttp_options())
+async def serving(port: Port, routes: list[Route], problems: Problems) -> AsyncIterator[None]:
+    # A handler is cancelled when its client leaves, which ends its report.
+    options = {"handler_cancellation": True, **port.aiohttp_options()}
+    runner = web.AppRunner(_application(port, routes, problems), shutdown_timeout=SHUTDOWN_SECONDS, **options)
     await runner.setup()
     server = runner.server
     assert server is not None

@@ -5,6 +5,8 @@ from importlib import resources
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from spantally_collector.net.routes import Route
+
 TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
@@ -16,6 +18,6 @@ def _static(name: str) -> Handler:
     return serve
 
 
-def routes() -> list[web.RouteDef]:
+def routes() -> list[Route]:
     names = [file.name for file in (resources.files(__package__) / "static").iterdir()]
-    return [web.get("/" if name == "index.html" else f"/static/{name}", _static(name)) for name in names]
+    return [Route("/" if name == "index.html" else f"/static/{name}", _static(name), parameters=None) for name in names]

@@ -1,109 +1,97 @@
-"""Reports over HTTP. They run in threads, so that exports are answered meanwhile."""
+"""The answers of the API's reports. They are worked out in a process of their own."""
 
-import asyncio
 import io
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Final
 
 import msgspec
-from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from spantally.model.run import Run
 from spantally.prices import Pricer
 from spantally.problems import Problems
-from spantally_collector.config.live import LiveConfig
+from spantally_collector.config.model import Config
 from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
-from spantally_collector.net.auth import TENANT
 from spantally_collector.query import periods
 from spantally_collector.query.filters import match_filters
 from spantally_collector.query.source import DERIVED, Filter, Source, parse_filters
 from spantally_collector.reports import explain, formats, open_source, totals
 from spantally_collector.reports.status import read_status
 from spantally_collector.store.database import Database
-from spantally_collector.tasks import Work
+from spantally_collector.web.report_messages import Answer, Question
 
 MAX_RUNS: Final = 10
 RUNNING_SEARCHED: Final = 200
-READERS: Final = 2
 MAX_NOTE_LENGTH: Final = 700
-FILTER_NOTES: Final = web.RequestKey("filter_notes", list[str])
 
 
-class Api:
-    def __init__(self, config: LiveConfig, addresses: dict[str, str], catch_up: Work, readers: ThreadPoolExecutor) -> None:
-        self._config, self._addresses, self._catch_up, self._readers = config, addresses, catch_up, readers
+def _json(value: object, status: int = 200) -> Answer:
+    return Answer(status, msgspec.json.encode(value), {"Content-Type": "application/json"})
 
-    def routes(self) -> list[web.RouteDef]:
-        answers = {
-            "about": self._about,
-            "report": self._report,
-            "runs": self._runs,
-            "runs/{run}": self._run,
-            "status": self._status,
-        }
-        return [web.get(f"/api/v1/{path}", self._handler(answer)) for path, answer in answers.items()]
 
-    def _handler(self, answer: Callable[[web.Request], object]) -> Handler:
-        def respond(request: web.Request) -> web.Response:
-            try:
-                found = answer(request)
-            except UserError as error:
-                return web.json_response({"error": str(error)}, status=400)
-            if not isinstance(found, web.Response):
-                found = web.Response(body=msgspec.json.encode(found), content_type="application/json")
-            if notes := request.get(FILTER_NOTES):
-                found.headers["Spantally-Note"] = " ".join(notes)[:MAX_NOTE_LENGTH].encode("unicode_escape").decode()
-            return found
+def answer(config: Config, question: Question) -> Answer:
+    try:
+        return Reports(config, question).answer()
+    except UserError as error:
+        return _json({"error": str(error).encode(errors="replace").decode()}, 400)
 
-        async def handle(request: web.Request) -> web.Response:
-            await self._catch_up()
-            return await asyncio.wrap_future(self._readers.submit(respond, request))
 
-        return handle
+class Reports:
+    def __init__(self, config: Config, question: Question) -> None:
+        self._config, self._question = config, question
+        self._bound = [] if question.tenant is None else [Filter("tenant", (question.tenant,))]
+        self._notes: list[str] = []
 
-    def _query(self, request: web.Request, source: Source) -> totals.Query:
-        asked, config = request.query, self._config.current
-        zone, typed = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.getall("where", []), config)
-        bound = [] if (tenant := request[TENANT]) is None else [Filter("tenant", (tenant,))]
+    def answer(self) -> Answer:
+        kinds = {"about": self._about, "report": self._report, "runs": self._runs, "run": self._run, "status": self._status}
+        found = kinds[self._question.kind]()
+        reply = found if isinstance(found, Answer) else _json(found)
+        if self._notes:
+            reply.headers["Spantally-Note"] = " ".join(self._notes)[:MAX_NOTE_LENGTH].encode("unicode_escape").decode()
+        return reply
+
+    def _query(self, source: Source) -> totals.Query:
+        asked, config = self._question, self._config
+        zone, typed = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.parameters.get("where", []), config)
         period = periods.period_of(asked.get("month"), asked.get("since"), asked.get("until"), zone)
-        where, request[FILTER_NOTES] = match_filters(source, typed, period, Pricer(config.prices, Problems()), within=bound)
+        where, self._notes = match_filters(source, typed, period, Pricer(config.prices, Problems()), within=self._bound)
         return totals.Query(
-            totals.parse_by(asked.getall("by", []), config), where, period, zone, asked.get("currency", "").upper() or None
+            totals.parse_by(asked.parameters.get("by", []), config),
+            where,
+            period,
+            zone,
+            (asked.get("currency") or "").upper() or None,
         )
 
-    def _about(self, request: web.Request) -> object:
-        config = self._config.current
+    def _about(self) -> object:
+        config = self._config
         with open_source(config, warns=False) as source:
-            first = source.first_call(0)
+            has_data = any(source.slices([], self._bound, periods.Period())) if self._bound else source.first_call(0) is not None
         return {
             "dimensions": [*config.dimensions, *DERIVED, *periods.UNITS],
-            "has_data": first is not None,
-            "addresses": self._addresses,
+            "has_data": has_data,
+            "addresses": {port: address for port, (address,) in self._question.parameters.items()},
             "scheme": "https" if config.tls else "http",
-            "tenant": request[TENANT],
+            "tenant": self._question.tenant,
             "is_fleet": config.ledger.postgres is not None,
         }
 
-    def _report(self, request: web.Request) -> object:
-        config, top = self._config.current, request.query.get("top")
+    def _report(self) -> object:
+        config, top = self._config, self._question.get("top")
         if top is not None and not (top.isdecimal() and len(top) < 10):
             raise UserError("top must be a whole number.")
+        if (wanted := (self._question.get("format") or "json").lower()) not in ("json", "csv"):
+            raise UserError("format must be json or csv.")
         with open_source(config, warns=False) as source:
-            query = self._query(request, source)
+            query = self._query(source)
             rows = totals.build_report(source, query, config.prices).rows(int(top) if top else None)
-        if request.query.get("format") != "csv":
+        if wanted != "csv":
             return rows
         out = io.StringIO()
         formats.write_csv(totals.columns_of(rows, query.by), rows, out)
-        return web.Response(
-            text=out.getvalue(), content_type="text/csv", headers={"Content-Disposition": 'attachment; filename="spend.csv"'}
-        )
+        headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="spend.csv"'}
+        return Answer(200, out.getvalue().encode(), headers)
 
-    def _runs(self, request: web.Request) -> object:
+    def _runs(self) -> object:
         def outlines(runs: list[list[Run]]) -> list[explain.Node]:
             matching = (
                 (parts, [call for part in parts for call in part.calls if all(test.holds(call) for test in query.where)])
@@ -112,31 +100,22 @@ class Api:
             found = [(-sum(call.cost for call in calls), explain.outline(parts, calls)) for parts, calls in matching if calls]
             return [outline for _, outline in sorted(found, key=lambda entry: entry[0])[:MAX_RUNS]]
 
-        with open_source(self._config.current, warns=False) as source:
-            query = self._query(request, source)
+        with open_source(self._config, warns=False) as source:
+            query = self._query(source)
             keys = {
                 "costliest": source.costliest(query.where, query.period, MAX_RUNS),
                 "running": source.running(RUNNING_SEARCHED),
             }
             return {name: outlines([source.parts(key, with_records=False) for key in some]) for name, some in keys.items()}
 
-    def _run(self, request: web.Request) -> object:
-        config, tenant, name = self._config.current, request[TENANT], request.match_info["run"]
+    def _run(self) -> object:
+        config, tenant, name = self._config, self._question.tenant, self._question.parameters["run"][0]
         with open_source(config, warns=False) as source:
             key = explain.find_run(source, name, tenant)
             return explain.explain(source.parts(key), config.rules(Problems()), tenant)
 
-    def _status(self, request: web.Request) -> object:
-        if request[TENANT] is not None:
-            return web.json_response({"error": "The status covers every tenant, so this token cannot read it."}, status=403)
-        with Database(self._config.current.data_dir) as database, database.transaction("DEFERRED"):
-            return read_status(self._config.current, database)
-
-
-@contextmanager
-def reports_api(config: LiveConfig, addresses: dict[str, str], catch_up: Work) -> Iterator[list[web.RouteDef]]:
-    readers = ThreadPoolExecutor(READERS, "report")
-    try:
-        yield Api(config, addresses, catch_up, readers).routes()
-    finally:
-        readers.shutdown(wait=False, cancel_futures=True)
+    def _status(self) -> object:
+        if self._question.tenant is not None:
+            return _json({"error": "The status covers every tenant, so this token cannot read it."}, 403)
+        with Database(self._config.data_dir) as database, database.transaction("DEFERRED"):
+            return read_status(self._config, database)

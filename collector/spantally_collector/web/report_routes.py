@@ -1,0 +1,51 @@
+"""The routes whose answers come from a report's process."""
+
+import asyncio
+from typing import Final
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from spantally_collector.config.live import LiveConfig
+from spantally_collector.net.auth import TENANT
+from spantally_collector.net.routes import Route, failure
+from spantally_collector.tasks import Work
+from spantally_collector.web.report_messages import Question
+from spantally_collector.web.report_pool import ReportFailed, ReportPool
+
+SELECTION: Final = ("where", "month", "since", "until", "tz")
+
+
+def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str], catch_up: Work) -> list[Route]:
+    def handler(kind: str) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            parameters = {name: request.query.getall(name) for name in request.query}
+            parameters |= {name: [value] for name, value in request.match_info.items()}
+            if kind == "about":
+                parameters = {name: [address] for name, address in addresses.items()}
+            return await respond(Question(kind, parameters, request[TENANT]))
+
+        return handle
+
+    async def respond(question: Question) -> web.Response:
+        seconds = config.current.limits.report_timeout
+        await catch_up()
+        try:
+            async with asyncio.timeout(seconds):
+                answer = await pool.ask(question)
+        except TimeoutError:
+            advice = "Ask for a shorter period, or use the command line, which has no limit."
+            return failure(504, f"The report was not done within limits.report_timeout, {seconds:g}s. {advice}")
+        except ReportFailed:
+            if pool.is_closed:
+                return failure(503, "The service is stopping.")
+            return failure(500, "The report ran out of memory, or met a fault that the service's log shows.")
+        return web.Response(status=answer.status, body=answer.body, headers=answer.headers)
+
+    return [
+        Route("/api/v1/about", handler("about")),
+        Route("/api/v1/report", handler("report"), parameters=("by", *SELECTION, "top", "currency", "format")),
+        Route("/api/v1/runs", handler("runs"), parameters=SELECTION),
+        Route("/api/v1/runs/{run}", handler("run")),
+        Route("/api/v1/status", handler("status")),
+    ]

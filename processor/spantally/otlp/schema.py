@@ -1,6 +1,11 @@
-"""OTLP's messages and their fields, taken from its own descriptors, in a form that compiled code reads quickly."""
+"""OTLP's messages and their fields, in a form that compiled code reads quickly.
 
-from importlib import import_module
+scripts/otlp_schema.py writes schema.json from OTLP's own descriptors. The installed ones will not do, since an application may
+pin an opentelemetry-proto that lacks newer fields.
+"""
+
+import json
+from importlib import resources
 from typing import Any, Final, final
 
 from mypy_extensions import i64
@@ -46,29 +51,23 @@ _TYPES: Final = {
     "SINT32": (ZIGZAG, tags.VARINT, _INT32),
 }
 # On the wire the first three are the same as the export requests.
-_HOMES: Final = {
-    "traces": ("trace", "TracesData"),
-    "logs": ("logs", "LogsData"),
-    "metrics": ("metrics", "MetricsData"),
-    "value": ("common", "AnyValue"),
-}
+_ROOTS: Final = {"traces": "TracesData", "logs": "LogsData", "metrics": "MetricsData", "value": "AnyValue"}
 _loaded: Final[dict[str, "Message"]] = {}
 
 
 @final
 class Field:
-    def __init__(self, descriptor: Any, type_name: str, message: "Message | None") -> None:
-        kind, wire_type, (least, most) = _TYPES[type_name]
-        self.name: Final[str] = descriptor.name
-        self.owner: Final[str] = descriptor.containing_type.name
-        self.kind: Final[i64] = ID if kind == BYTES and descriptor.name.endswith("_id") else kind
-        self.tag: Final[i64] = descriptor.number << 3 | wire_type
-        self.is_repeated: Final[bool] = descriptor.is_repeated
+    def __init__(self, owner: str, described: dict[str, Any], message: "Message | None") -> None:
+        kind, wire_type, (least, most) = _TYPES[described["type"]]
+        self.name: Final[str] = described["name"]
+        self.owner: Final[str] = owner
+        self.kind: Final[i64] = ID if kind == BYTES and self.name.endswith("_id") else kind
+        self.tag: Final[i64] = described["number"] << 3 | wire_type
+        self.is_repeated: Final[bool] = described.get("repeated", False)
         self.message: Final = message
         self.least: Final = least
         self.most: Final = most
-        values = descriptor.enum_type.values if descriptor.enum_type else ()
-        self.enum: Final[dict[bytes, int]] = {value.name.encode(): value.number for value in values}
+        self.enum: Final[dict[bytes, int]] = {name.encode(): number for name, number in described.get("enum", {}).items()}
 
 
 @final
@@ -99,19 +98,16 @@ def any_value() -> Message:
 
 def _load(what: str) -> Message:
     if what not in _loaded:
-        package, name = _HOMES[what]
-        module = import_module(f"opentelemetry.proto.{package}.v1.{package}_pb2")
+        described = json.loads((resources.files("spantally.otlp") / "schema.json").read_bytes())
         # They share no messages, so that no thread meets one that another is still filling.
-        _loaded[what] = _convert(getattr(module, name).DESCRIPTOR, {})
+        _loaded[what] = _convert(_ROOTS[what], described, {})
     return _loaded[what]
 
 
-def _convert(descriptor: Any, known: dict[str, Message]) -> Message:
-    if descriptor.full_name not in known:
-        message = known[descriptor.full_name] = Message(descriptor.name)
-        for field in descriptor.fields:
-            for type_name in _TYPES:
-                if field.type == getattr(field, f"TYPE_{type_name}"):
-                    inner = _convert(field.message_type, known) if field.message_type else None
-                    message.add(Field(field, type_name, inner), field.json_name)
-    return known[descriptor.full_name]
+def _convert(name: str, described: dict[str, list[dict[str, Any]]], known: dict[str, Message]) -> Message:
+    if name not in known:
+        message = known[name] = Message(name)
+        for field in described[name]:
+            inner = _convert(field["message"], described, known) if "message" in field else None
+            message.add(Field(name, field, inner), field["json"])
+    return known[name]

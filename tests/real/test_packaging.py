@@ -42,6 +42,21 @@ def test_an_install_runs_the_demo(tmp_path, monkeypatch, python, source):
     assert "index.html" in run(programs / "python", "-c", listing, cwd=tmp_path)
 
 
+def test_an_install_leaves_an_applications_opentelemetry_as_it_is(tmp_path, monkeypatch):
+    """It has the oldest that we allow, whose exporter also holds protobuf back."""
+    program("newest-python")  # the sign that downloads are wanted
+    monkeypatch.setenv("SPANTALLY_INTERPRETED", "1")
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    programs = tmp_path / "venv" / "bin"
+    run(programs / "pip", "install", "--no-compile", "opentelemetry-exporter-otlp==1.20.0")
+    before = run(programs / "pip", "freeze").split()
+    run(programs / "pip", "install", "--no-compile", ROOT)
+    assert set(before) <= set(run(programs / "pip", "freeze").split())
+    assert "naive sum" in run(programs / "spantally", "demo", cwd=tmp_path)
+    first_example = (ROOT / "docs" / "library.md").read_text().split("```python")[1].split("```")[0]
+    run(programs / "python", "-c", first_example, cwd=tmp_path)
+
+
 def test_the_dockerfile():
     assert run(program("hadolint"), DEPLOY / "Dockerfile") == ""
 

@@ -20,10 +20,9 @@ def command(
     from spantally_collector.config.load import load_config
     from spantally_collector.demo.show import show
 
-    # The user's own exporter settings must not turn the demo off, or send it through a proxy.
+    # The user's own settings for the SDK must not turn the demo off.
     for name in [name for name in os.environ if name.startswith("OTEL_")]:
         del os.environ[name]
-    os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
     listen = load_config(config).listen
     with tempfile.TemporaryDirectory(prefix="spantally-demo-") as folder:
         run(show(Path(folder), listen, sys.stdout.isatty() if serve is None else serve), logging.ERROR)

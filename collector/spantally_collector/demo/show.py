@@ -81,7 +81,7 @@ async def show(folder: Path, listen: Listen, keeps_serving: bool) -> None:
     config = load_config(path)
     async with running(config) as service:
         print("Sending a week of agent runs through the OpenTelemetry SDK...\n", flush=True)
-        workload = Workload(f"http://{service.addresses['http']}")
+        workload = Workload(service.addresses["http"])
         await asyncio.to_thread(workload.week)
         await service.pipeline.catch_up(service.pipeline.inbox.runs)
         run = _print_findings(config, workload)

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Final, NamedTuple
 
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Span, StatusCode, set_span_in_context
 from opentelemetry.util.types import AttributeValue
+
+from spantally_collector.demo.exporter import JsonExporter
 
 SECOND: Final = 10**9
 HOUR: Final = 3600 * SECOND
@@ -37,9 +38,9 @@ AGENTS: Final = {
 
 
 class Workload:
-    def __init__(self, endpoint: str) -> None:
+    def __init__(self, address: str) -> None:
         self._provider = TracerProvider(ALWAYS_ON, Resource({"service.name": "helpdesk"}), shutdown_on_exit=False)
-        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{endpoint}/v1/traces"), max_queue_size=100_000))
+        self._provider.add_span_processor(BatchSpanProcessor(JsonExporter(address), max_queue_size=100_000))
         self._random = random.Random(7)
         self._now = 0
         # Input and output tokens by tenant: what the models served, and what a sum over all spans says.

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterable
 
+from spantally.redaction.erasure import overwrite_names
 from spantally_collector.compression import pack, unpack
 from spantally_collector.store import erasure
 from spantally_collector.store.budget_totals import BudgetTotals
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.tables import Tables
-from spantally_collector.store.tombstones import NOTICE_SECONDS, Erasures, Identity, Tombstone, blot_out, named_after
+from spantally_collector.store.tombstones import NOTICE_SECONDS, Erasures, Identity, Tombstone, named_after
 
 
 def identities_of(user: str, tables: Tables, sources: Iterable[str]) -> set[Identity]:
@@ -48,7 +49,7 @@ def erase_from_folder(database: Database, tombstones: Iterable[Tombstone], names
     erasure.erase_from_journal(database, erasures)
     calls = _erase_from_ledger(Ledger(database), erasures)
     found = {*names, *erasures.found}
-    erasure.rewrite_bodies(database, "held", lambda signal, body: blot_out(body, found))
-    erasure.rewrite_bodies(database, "outbox", lambda signal, body: pack(blot_out(unpack(body), found)))
+    erasure.rewrite_bodies(database, "held", lambda signal, body: overwrite_names(signal, body, found))
+    erasure.rewrite_bodies(database, "outbox", lambda signal, body: pack(overwrite_names(signal, unpack(body), found)))
     erasure.wipe_free_pages(database)
     return calls

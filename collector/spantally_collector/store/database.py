@@ -203,7 +203,7 @@ class Database:
             self.insert_flat(statement, len(rows[0]), [*chain.from_iterable(rows)])
 
     def insert_flat(self, statement: str, width: int, values: Sequence[object]) -> None:
-        """executemany would give up the interpreter for each row, and a report's thread may keep it."""
+        """executemany would give up the interpreter for each row, and another thread may keep it."""
         start = 0
         while left := (len(values) - start) // width:
             count = 1 << (min(left, VALUES_PER_STATEMENT // width).bit_length() - 1)  # so that few statements need preparing

@@ -8,11 +8,9 @@ from typing import Final, NamedTuple
 from spantally.cache import Memo
 from spantally.model.call import ERASED
 from spantally.model.record import Labels, Origin, Record
-from spantally.otlp.edit import field
 from spantally_collector.store.retention import PER_RUN
 from spantally_collector.store.tables import Tables
 
-UNMISTAKABLE: Final = 8  # a shorter name is overwritten only where it is a whole value
 # A shorter name, or a number, turns up in other values by chance.
 DISTINCTIVE: Final = 4
 ANY_SIZE: Final = -1  # of a tombstone from format 1
@@ -49,18 +47,6 @@ def named_after(user: str, labels: Labels) -> list[Identity]:
     if not is_distinctive(user):
         return []
     return [(name, value) for name, value in labels.items() if value == user or (name in PER_RUN and user in value)]
-
-
-def blot_out(body: bytes, names: Iterable[str]) -> bytes:
-    """Overwrites names in an export request. The length stays, so that the protobuf around it does too."""
-    for name in sorted(map(str.encode, names), key=len, reverse=True):
-        blot = b"*" * len(name)
-        body = (
-            body.replace(name, blot)
-            if len(name) >= UNMISTAKABLE
-            else body.replace(field(2, field(1, name)), field(2, field(1, blot)))
-        )
-    return body
 
 
 class Erasures:

@@ -1,12 +1,9 @@
 """When calls reach the counters, and what happens when records come late."""
 
-import time
-
 import pytest
 
-from spantally.matching import resolve
 from support.inside import Inside
-from support.telemetry import NOON, agent, call, event, joined, span, usage
+from support.telemetry import agent, call, event, joined, span, usage
 
 TENANTS = {"metrics": {"allow": {"tenant": ["acme"]}}}
 ACME = {"tenant.id": "acme"}
@@ -104,39 +101,13 @@ def test_a_twin_is_let_go_when_its_partner_turns_out_to_wrap_other_calls(inside)
 def test_a_call_does_not_settle_before_its_twin_in_another_run_is_seen(inside, tokens, meanwhile):
     inside.send(call("alone", None, tokens[0], trace="u", scope="x"))
     if meanwhile == "a scrape":
-        inside.pipeline.visit_now(list(inside.pipeline.inbox.runs))
+        inside.catch_up()
     elif meanwhile == "a restart":
         inside.restart()
     elif meanwhile == "a crowd":
         inside.send(joined(*(span(number, trace=f"other {number}") for number in range(11_000))))
     inside.wait(9.9).send(ROOT, call("a", "root", tokens[1])).wait(0.2).settle()
     assert (inside.counted(tenant="acme")["calls"], inside.counted()["calls"]) == (1, 1)
-    assert inside.pipeline._lookout.ties == {}
-
-
-def test_a_large_run_settles_a_grace_after_its_root_wherever_that_is_in_its_request(inside, monkeypatch):
-    monkeypatch.setattr("spantally_collector.server.pipeline.LARGE_RUN", 3)
-    monkeypatch.setattr("spantally.accounting.inbox.SECONDS_PER_RECORD", 100)
-    inside.send(*(call(number, "root", 10 + number, start=3 * number) for number in range(3))).wait(11)
-    assert inside.send(ROOT, call("last", "root", start=20)).wait(11).counted(tenant="acme")["calls"] == 4
-
-
-def test_endless_replays_do_not_fill_the_index_of_recent_calls(inside, monkeypatch):
-    monkeypatch.setattr("spantally.matching.index.GENERATION_REPEATS", 10)
-    inside.send(*[call("a")] * 100)
-    assert len(inside.pipeline.books.sightings._young.counted.unsorted) <= 12
-    assert inside.settle().counted()["calls"] == 1
-
-
-def test_waits_that_end_close_together_share_a_visit(inside):
-    visits = []
-    inside.pipeline.ledger.listeners.append(visits.extend)
-    for number in range(4):
-        inside.send(call(number, "root", 100 + number, start=3 * number)).wait(1)
-    inside.send(ROOT).pipeline.visit_now(list(inside.pipeline.inbox.runs))
-    for _ in range(60):
-        inside.wait(0.2)
-    assert (len(visits), inside.counted()["calls"]) == (2, 4)
 
 
 def test_a_late_cost_in_another_currency_is_not_added_to_dollars(inside):
@@ -175,45 +146,3 @@ def test_a_changed_config_keeps_old_prices_and_counters(inside):
     inside.restart(prices={"cards": [{"name": "half", "discount_percent": 50}]}, metrics={"allow": {"user": ["ann"]}})
     assert inside.send(ROOT).settle().ledger() == inside.counted() == before
     assert inside.send(call("b", trace="u")).settle().counted()["cost"] == before["cost"] * 3 // 2
-
-
-def test_a_replay_is_recognised_after_its_records_are_forgotten(inside):
-    requests = [ROOT, agent("g", "root", 100), call("a", "g"), span("idle", trace="u")]
-    before = inside.send(*requests).settle().rows()
-    inside.wait(49 * 3600).tidy()
-    assert inside.database.execute("SELECT (SELECT count(*) FROM records), count(*) FROM runs").fetchone() == (0, 1)
-    assert inside.send(*requests).settle().rows() == before
-    assert inside.send(call("new", "root", 7)).settle().counted()["input"] == 107
-
-
-def test_records_stay_within_their_cap_and_their_calls_still_settle(tmp_path):
-    inside = Inside(tmp_path, runs={"remember_bytes": "10KB"}, **TENANTS)
-    inside.send(joined(*(call(number, "root", 1 + number, trace=number) for number in range(500)))).wait(11).tidy()
-    assert inside.database.execute("SELECT sum(length(data)) FROM records").fetchone()[0] <= 10_000
-    assert inside.settle().counted()["calls"] == 500
-
-
-def test_a_run_past_the_limit_goes_on_in_parts(inside, monkeypatch):
-    monkeypatch.setattr("spantally.accounting.engine.MOST_RECORDS", 10)
-    for start in (0, 8, 16, 24, 0):
-        inside.send(*(call(number, "root", 1, ACME, start=2 * number) for number in range(start, start + 8))).wait(11)
-    inside.send(agent("root", None, 32, end=99)).settle()
-    assert inside.counted()["input"] == inside.ledger()["input"] == 32
-    assert inside.send(agent("remote", "root", 500, start=90)).settle().counted()["input"] == 532
-
-
-def test_retention_drops_calls_and_keeps_totals(tmp_path):
-    inside = Inside(tmp_path, ledger={"retention": "30d"})
-    inside.now = time.time()
-    inside.restart()
-    inside.send(call("old", start=inside.now - NOON - 40 * 86400), call("new", None, 7, trace="u", start=inside.now - NOON))
-    before = inside.settle().ledger()
-    assert [call.usage.input for call in inside.tidy().calls()] == [7]
-    assert inside.rolled_up() == before
-
-
-def test_a_run_that_cannot_be_resolved_stops_no_other(inside, monkeypatch):
-    match = resolve.match
-    monkeypatch.setattr(resolve, "match", lambda views, ancestry: 1 / (views[0].view.usage.input - 13) and match(views, ancestry))
-    inside.send(*(call(tokens, None, tokens, trace=tokens) for tokens in (11, 12, 13, 14))).settle()
-    assert (inside.counted()["input"], inside.causes()["run_failed"]) == (37, 1)

@@ -6,6 +6,7 @@ other processes. Chains are walked once and without recursion, since they can be
 
 from collections.abc import Callable
 from typing import Final, final
+from mypy_extensions import mypyc_attr
 
 from spantally.model.record import CALL, EVENT, NO_LABELS, PLAIN, REMOTE_PARENT, Labels, Origin, Record
 
@@ -16,6 +17,7 @@ GAP: Final = 2
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Ancestors:
     """A record's ancestors, summed up."""
 

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 # A request needs several turns of the loop, and should get them all between two steps.
 PAUSE_SECONDS: Final = 0.001
-STEP_RECORDS: Final = 2000
+STEP_RECORDS: Final = 3000
 STEPS_PER_TICK: Final = 20
 REVISITS_PER_STEP: Final = 2
 QUIET_RECORDS: Final = 10_000

@@ -5,6 +5,7 @@ and what many records share (emitters, dialects, routes) is in the dictionary. A
 """
 
 from typing import Any, Final, final
+from mypy_extensions import mypyc_attr
 
 import msgspec
 from librt.strings import BytesWriter, write_i64_le
@@ -46,6 +47,7 @@ def from_json(text: str) -> Any:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class LabelTable:
     """The label sets that a row points to. Equal sets are mostly one object, so identity is enough to share them."""
 

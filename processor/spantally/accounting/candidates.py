@@ -134,14 +134,16 @@ class Candidates:
     def _refresh(self, views: list[ResolvedView]) -> None:
         """Another process, or this one before a restart, may have stored views that memory does not have."""
         after: dict[int, int] = {}
+        last = -1
         for view in views:
             for number in slots_around(view.record):
-                if number not in self.current_slots:
+                if number != last and number not in self.current_slots:
                     self.current_slots.add(number)
                     after[number] = self._index.slot(number).last_stored
+                last = number
         for number, row, data in self._workspace.store.slots(after) if after else []:
             slot = self._index.slot(number)
-            slot.add(data)
+            slot.add_stored(data)
             slot.last_stored = max(slot.last_stored, row)
 
     def _search_ids(self, views: list[ResolvedView]) -> None:
@@ -151,7 +153,7 @@ class Candidates:
                 first = self._by_id.setdefault(text, view)
                 if first is not view:
                     first.has_candidates = view.has_candidates = True
-                others = self._inbox.other_runs_with(text, view.record.run)
+                others = self._inbox.runs_with(text, not view.record.part)
                 if others:
                     self._arrivals.open(others)
                 digest = keys.hash_of(text)

@@ -9,7 +9,7 @@ from spantally.accounting.run import Run
 from spantally.accounting.workspace import Workspace
 from spantally.matching import rules
 from spantally.matching.aggregates import thread_of
-from spantally.matching.index import slots_of, write_view
+from spantally.matching.index import IndexedView, slots_of
 from spantally.matching.views import ResolvedView
 from spantally.model import keys
 from spantally.model.call import MODEL_CALL, Call
@@ -124,13 +124,13 @@ class Filing:
                     self._put(key, record.part)
 
     def _file_counts(self, record: Record, view: View, usage: Usage | None) -> None:
-        first, last = slots_of(record)
-        for number in (last,) if first == last else (first, last):
+        indexed = IndexedView(record, view, usage)
+        for number in slots_of(record):
             views = self._slots.get(number)
             if views is None:
                 views = BytesWriter()
                 self._slots[number] = views
-            write_view(views, record, view, usage)
+            indexed.write(views)
 
     def _file_records(self, run: Run, part: Part) -> None:
         for record in part.records:

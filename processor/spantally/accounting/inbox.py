@@ -25,7 +25,8 @@ class Inbox:
         self.size = 0
         self.views = 0  # and aggregates
         self.latest = 0.0  # when the newest record arrived
-        self._by_id: dict[str, bytes] = {}  # the provider's ids, and the keys of the runs that have them, joined
+        self._by_id: dict[str, bytes] = {}  # the provider's ids, and the first run that has each
+        self._shared_ids: dict[str, list[bytes]] = {}  # those that several runs have
 
     def add(self, record: Record) -> None:
         known = self.runs.get(record.run)
@@ -44,15 +45,18 @@ class Inbox:
         if view is not None:
             self.views += 1
             for text in view.ids:
-                runs = self._by_id.get(text)
-                if runs is None:
-                    self._by_id[text] = record.run
-                elif record.run not in runs and len(runs) < 16 * MAX_RUNS_OF_AN_ID:
-                    self._by_id[text] = runs + record.run
+                first = self._by_id.setdefault(text, record.run)
+                if first != record.run:
+                    runs = self._shared_ids.setdefault(text, [first])
+                    if record.run not in runs and len(runs) < MAX_RUNS_OF_AN_ID:
+                        runs.append(record.run)
 
-    def other_runs_with(self, response_id: str, run: bytes) -> list[bytes]:
-        runs = self._by_id.get(response_id)
-        return [] if runs is None or runs == run else [runs[first : first + 16] for first in range(0, len(runs), 16)]
+    def runs_with(self, response_id: str, is_waiting: bool) -> list[bytes] | None:
+        """`is_waiting` if the view that asks is in the inbox itself, so that one run alone can only be its own."""
+        runs = self._shared_ids.get(response_id) if self._shared_ids else None
+        if runs is None and not is_waiting and response_id in self._by_id:
+            return [self._by_id[response_id]]
+        return runs
 
     def remove(self, taken: dict[bytes, int]) -> None:
         """Takes how many records to drop from the front of each run."""
@@ -65,6 +69,8 @@ class Inbox:
                     self.views -= 1
                     for text in view.ids:
                         self._by_id.pop(text, None)
+                        if self._shared_ids:
+                            self._shared_ids.pop(text, None)
             self.size -= count
             if count == len(records):
                 del self.runs[key]

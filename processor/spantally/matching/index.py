@@ -9,7 +9,7 @@ from typing import Final, final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
 from librt.vecs import append, vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from spantally.matching.multimap import MultiMap
 from spantally.matching.rules import BARE_ENDS, BARE_ENDS_APART, COUNTS_REACH, SECOND, is_detached
@@ -47,27 +47,40 @@ BY_MOMENT: Final = 1
 BARE_BY_MOMENT: Final = 2
 
 
-def slots_of(record: Record) -> tuple[int, int]:
-    return record.start >> SLOT_BITS, record.end >> SLOT_BITS
+def slots_of(record: Record) -> list[int]:
+    first, last = record.start >> SLOT_BITS, record.end >> SLOT_BITS
+    return [last] if first == last else [first, last]
 
 
-def write_view(out: BytesWriter, record: Record, view: View, usage: Usage | None) -> None:
-    out.write(record.run)
-    out.write(record.id)
-    write_i64_le(out, record.start)
-    write_i64_le(out, record.end)
-    traits = text_hash(view.emitter) << 3 | (DETACHED if is_detached(record) else 0)
-    if view.route.answered is None and view.route.requested is None:
-        traits |= LACKS_MODEL
-    if usage is None:
-        write_i64_le(out, 0)
-        write_i64_le(out, 0)
-        write_i64_le(out, traits | LACKS_USAGE)
-    else:
-        tokens_in, tokens_out = usage.input or 0, usage.output or 0
-        write_i64_le(out, (tokens_in & LOW_BITS) << 31 | ((tokens_in - usage.cache) & LOW_BITS))
-        write_i64_le(out, (tokens_out & LOW_BITS) << 31 | ((tokens_out - (usage.reasoning or 0)) & LOW_BITS))
-        write_i64_le(out, traits)
+@final
+@mypyc_attr(acyclic=True, free_list_len=1)
+class IndexedView:
+    """What the index holds of a view."""
+
+    def __init__(self, record: Record, view: View, usage: Usage | None) -> None:
+        self.run_high = read_i64_le(record.run, 0)
+        self.run_low = read_i64_le(record.run, 8)
+        self.span = read_i64_le(record.id, 0)
+        self.start: i64 = record.start
+        self.end: i64 = record.end
+        self.inputs: i64 = 0
+        self.outputs: i64 = 0
+        self.traits: i64 = text_hash(view.emitter) << 3 | (DETACHED if is_detached(record) else 0)
+        if view.route.answered is None and view.route.requested is None:
+            self.traits |= LACKS_MODEL
+        if usage is None:
+            self.traits |= LACKS_USAGE
+        else:
+            tokens_in, tokens_out = usage.input or 0, usage.output or 0
+            self.inputs = (tokens_in & LOW_BITS) << 31 | ((tokens_in - usage.cache) & LOW_BITS)
+            self.outputs = (tokens_out & LOW_BITS) << 31 | ((tokens_out - (usage.reasoning or 0)) & LOW_BITS)
+
+    def words(self) -> vec[i64]:
+        return vec[i64]([self.run_high, self.run_low, self.span, self.start, self.end, self.inputs, self.outputs, self.traits])
+
+    def write(self, out: BytesWriter) -> None:
+        for word in self.words():
+            write_i64_le(out, word)
 
 
 def _pairs_meet(one: i64, other: i64) -> bool:
@@ -81,59 +94,71 @@ class Slot:
         self.words = vec[i64]()
         self.rows = MultiMap()  # from a key to where each view starts in `words`
         self.has_bare = False
+        self._filed_by_moment: i64 = 0
         self.last_stored = 0  # the id of the last of the store's rows that it holds
         self.last_arrival = 0.0  # of the views that were added before they were stored
         self.last_used = 0
 
-    def add(self, data: bytes) -> None:
-        for first in range(0, len(data), 8 * WORDS):
-            row: i64 = len(self.words)
-            for word in range(WORDS):
-                self.words = append(self.words, read_i64_le(data, first + 8 * word))
-            inputs, moment = self.words[row + INPUTS], self.words[row + END] >> MOMENT_BITS
-            self.rows.add(moment << 2 | BY_MOMENT, row)
-            if self.words[row + TRAITS] & LACKS_USAGE:
-                self.rows.add(moment << 2 | BARE_BY_MOMENT, row)
-                self.has_bare = True
-                continue
-            self.rows.add(inputs >> 31 << 2 | BY_INPUT, row)
-            if inputs >> 31 != inputs & LOW_BITS:
-                self.rows.add((inputs & LOW_BITS) << 2 | BY_INPUT, row)
+    def add(self, view: IndexedView) -> None:
+        for word in view.words():
+            self.words = append(self.words, word)
+        self._file(len(self.words) - WORDS)
+
+    def add_stored(self, data: bytes) -> None:
+        first: i64 = len(self.words)
+        for at in range(0, len(data), 8):
+            self.words = append(self.words, read_i64_le(data, at))
+        for row in range(first, len(self.words), WORDS):
+            self._file(row)
+
+    def _file(self, row: i64) -> None:
+        inputs = self.words[row + INPUTS]
+        if self.words[row + TRAITS] & LACKS_USAGE:
+            self.rows.add(self.words[row + END] >> MOMENT_BITS << 2 | BARE_BY_MOMENT, row)
+            self.has_bare = True
+            return
+        self.rows.add(inputs >> 31 << 2 | BY_INPUT, row)
+        if inputs >> 31 != inputs & LOW_BITS:
+            self.rows.add((inputs & LOW_BITS) << 2 | BY_INPUT, row)
+
+    def file_moments(self) -> None:
+        """Few searches need them."""
+        for row in range(self._filed_by_moment, len(self.words), WORDS):
+            self.rows.add(self.words[row + END] >> MOMENT_BITS << 2 | BY_MOMENT, row)
+        self._filed_by_moment = len(self.words)
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Search:
     """One view's search. Each hint is a run's key followed by a span's id."""
 
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._start = read_i64_le(data, 8 * START)
-        self._end = read_i64_le(data, 8 * END)
-        self._inputs = read_i64_le(data, 8 * INPUTS)
-        self._outputs = read_i64_le(data, 8 * OUTPUTS)
-        self._traits = read_i64_le(data, 8 * TRAITS)
+    def __init__(self, view: IndexedView) -> None:
+        self._view = view
         self._steps: i64 = 0
         self.hints: list[bytes] = []
 
     def look_in(self, slot: Slot) -> None:
         self._steps = 0
         is_crowded = False
-        if not self._traits & LACKS_USAGE:
-            whole, fresh = self._inputs >> 31, self._inputs & LOW_BITS
+        if not self._view.traits & LACKS_USAGE:
+            whole, fresh = self._view.inputs >> 31, self._view.inputs & LOW_BITS
             is_crowded = self._follow(slot, whole << 2 | BY_INPUT, CROWD)
             if fresh != whole and self._follow(slot, fresh << 2 | BY_INPUT, CROWD):
                 is_crowded = True
         if is_crowded:
             self.hints.clear()
             self._look_around(slot, BY_MOMENT, 2 * SECOND)
-        elif self._traits & LACKS_USAGE:
+        elif self._view.traits & LACKS_USAGE:
             self._look_around(slot, BY_MOMENT, BARE_ENDS)
         elif slot.has_bare:
             self._look_around(slot, BARE_BY_MOMENT, BARE_ENDS)
 
     def _look_around(self, slot: Slot, kind: i64, reach: i64) -> None:
         """From its own moment outwards."""
-        moment = self._end >> MOMENT_BITS
+        if kind == BY_MOMENT:
+            slot.file_moments()
+        moment = self._view.end >> MOMENT_BITS
         for step in range((reach >> MOMENT_BITS) + 2):
             if step > 1 and (len(self.hints) >= MAX_HINTS or self._steps > MAX_STEPS):
                 return
@@ -159,33 +184,30 @@ class Search:
         return False
 
     def _could_be_twin(self, words: vec[i64], row: i64) -> bool:
-        traits, ends = words[row + TRAITS], abs(words[row + END] - self._end)
-        is_same_emitter = traits >> 3 == self._traits >> 3
-        if (traits | self._traits) & LACKS_USAGE:
+        traits, ends = words[row + TRAITS], abs(words[row + END] - self._view.end)
+        is_same_emitter = traits >> 3 == self._view.traits >> 3
+        if (traits | self._view.traits) & LACKS_USAGE:
             if is_same_emitter or ends > BARE_ENDS:
                 return False
-            return (ends <= BARE_ENDS_APART and (traits | self._traits) & DETACHED != 0) or self._is_same_run(words, row)
-        if not _pairs_meet(words[row + OUTPUTS], self._outputs) or not _pairs_meet(words[row + INPUTS], self._inputs):
+            return (ends <= BARE_ENDS_APART and (traits | self._view.traits) & DETACHED != 0) or self._is_same_run(words, row)
+        if not _pairs_meet(words[row + OUTPUTS], self._view.outputs) or not _pairs_meet(words[row + INPUTS], self._view.inputs):
             return False
-        if ends > COUNTS_REACH and abs(words[row + START] - self._start) > COUNTS_REACH:
+        if ends > COUNTS_REACH and abs(words[row + START] - self._view.start) > COUNTS_REACH:
             return False
-        return not is_same_emitter or ((traits ^ self._traits) & LACKS_MODEL != 0 and self._is_same_run(words, row))
+        return not is_same_emitter or ((traits ^ self._view.traits) & LACKS_MODEL != 0 and self._is_same_run(words, row))
 
     def _is_same_run(self, words: vec[i64], row: i64) -> bool:
-        return words[row + RUN_HIGH] == read_i64_le(self._data, 0) and words[row + RUN_LOW] == read_i64_le(self._data, 8)
+        return words[row + RUN_HIGH] == self._view.run_high and words[row + RUN_LOW] == self._view.run_low
 
 
 def slots_around(record: Record) -> list[int]:
     """Where its twins are filed."""
     slots: list[int] = []
-    for moment in (
-        record.end - COUNTS_REACH,
-        record.end + COUNTS_REACH,
-        record.start - COUNTS_REACH,
-        record.start + COUNTS_REACH,
-    ):
-        if moment >> SLOT_BITS not in slots:
-            slots.append(moment >> SLOT_BITS)
+    last = -1
+    for moment in [record.start, record.end]:
+        first, last = max(last + 1, (moment - COUNTS_REACH) >> SLOT_BITS), (moment + COUNTS_REACH) >> SLOT_BITS
+        for number in range(first, last + 1):
+            slots.append(number)
     return slots
 
 
@@ -205,26 +227,22 @@ class TwinIndex:
 
     def add(self, record: Record, view: View, usage: Usage | None) -> None:
         """For a view that is not stored yet. Its twins must not settle before it is looked at."""
-        out = BytesWriter()
-        write_view(out, record, view, usage)
-        data = out.getvalue()
-        first, last = slots_of(record)
-        for number in (last,) if first == last else (first, last):
+        indexed = IndexedView(record, view, usage)
+        for number in slots_of(record):
             slot = self.slot(number)
-            slot.add(data)
+            slot.add(indexed)
             slot.last_arrival = max(slot.last_arrival, record.arrived)
 
     def hints(self, record: Record, view: View, usage: Usage | None) -> list[bytes]:
-        out = BytesWriter()
-        write_view(out, record, view, usage)
-        search = Search(out.getvalue())
+        search = Search(IndexedView(record, view, usage))
         hints: list[bytes] = []
         for number in slots_around(record):
             slot = self.slots.get(number)
             if slot is not None:
                 search.look_in(slot)
-                hints.extend(search.hints)
-                search.hints.clear()
+                if search.hints:
+                    hints.extend(search.hints)
+                    search.hints.clear()
         return hints
 
     def trim(self, oldest_unstored: float | None) -> None:

@@ -1,6 +1,7 @@
 """A call before it is priced: its views, merged field by field."""
 
 from typing import final
+from mypy_extensions import mypyc_attr
 
 from spantally.matching.pairing import Group
 from spantally.matching.views import ResolvedView, completed
@@ -13,6 +14,7 @@ from spantally.prices.routes import merge_routes
 
 
 @final
+@mypyc_attr(acyclic=True)
 class MergedCall:
     """Starts as a call that has this one view."""
 

@@ -1,6 +1,7 @@
 """A view as its run completes it: with its ancestors, the labels that it inherits, and the counts that it really means."""
 
 from typing import Final, final
+from mypy_extensions import mypyc_attr
 
 from msgspec.structs import replace
 
@@ -25,6 +26,7 @@ MAX_NESTING: Final = 32
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ResolvedView:
     """A view of a call, or an aggregate."""
 

@@ -1,6 +1,7 @@
 """A row of the ledger: one real request to a model, merged from all its views, attributed and priced."""
 
 from typing import Final, final
+from mypy_extensions import mypyc_attr
 
 from spantally.model.record import NO_LABELS, Labels
 from spantally.model.route import Claim, Terms
@@ -28,6 +29,7 @@ HISTORY: Final = 0  # it reaches no counter
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Call:
     def __init__(
         self,

@@ -5,6 +5,7 @@ gets a reversal and a new entry, in a new part.
 """
 
 from typing import Final, final
+from mypy_extensions import mypyc_attr
 
 from spantally.model.call import Call
 from spantally.model.record import Record
@@ -18,6 +19,7 @@ MIGRATION: Final = "migration"
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Part:
     def __init__(self, id: int, run: bytes, written: float, reason: str, records: list[Record], entries: list[Call]) -> None:
         self.id = id  # its position in the log

@@ -1,6 +1,7 @@
 """What is kept of a span or log event: numbers and identities, never content."""
 
 from typing import Final, final
+from mypy_extensions import mypyc_attr
 
 from spantally.model.route import Claim, Route
 from spantally.model.usage import Usage
@@ -36,6 +37,7 @@ NO_LABELS: Final[Labels] = {}
 
 
 @final
+@mypyc_attr(acyclic=True)
 class View:
     """What a record says about spend."""
 
@@ -59,6 +61,7 @@ class View:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Context:
     """How full a model's context window is. A gauge, never usage."""
 
@@ -69,6 +72,7 @@ class Context:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Origin:
     """What a resource says, shared by its records."""
 
@@ -80,6 +84,7 @@ class Origin:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Record:
     """A span or a log event. With a view it is a view of a call if its role is CALL, and an aggregate otherwise."""
 

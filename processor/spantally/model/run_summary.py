@@ -1,6 +1,7 @@
 """What is known of a run as a whole. A long run's summary is stored, so that one more call need not read all its parts."""
 
 from typing import Final, NamedTuple, final
+from mypy_extensions import mypyc_attr
 
 from spantally.model.call import UNKNOWN, Call
 from spantally.model.record import CACHE_PROVEN_APART, FAILED, REASONING_PROVEN_APART, Context, Record, View
@@ -28,6 +29,7 @@ def _habit_key(view: View) -> str:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class RunSummary:
     def __init__(self) -> None:
         self.is_long = False  # its records are found by their ids, and read only when they are needed

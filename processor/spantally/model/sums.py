@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Final, final
+from mypy_extensions import mypyc_attr
 
 # The fields, in the order of `values`.
 SUMS: Final = (
@@ -11,6 +12,7 @@ SUMS: Final = (
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Sums:
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """Token buckets. They are inclusive: `input` holds both cache counts, and `output` holds `reasoning`. None is not zero."""
 
 from typing import Final, final
+from mypy_extensions import mypyc_attr
 
 SCHEMA_VERSION: Final = 1
 BUCKETS: Final = ("input", "output", "cache_read", "cache_write", "reasoning")
@@ -12,6 +13,7 @@ Details = dict[str, int | float]
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Usage:
     """What one call used. Instances are shared, so never change one."""
 

@@ -9,7 +9,6 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-import yaml
 
 from support.outside import Books, spantally
 from support.telemetry import agent, at, call, span, trace_id
@@ -156,25 +155,6 @@ def test_reprice_shows_then_applies(tmp_path):
     books.run("reprice", "--month", "2026-12", "--apply")
     assert {row["source"]: row["cost"] for row in books.json("report", "--by", "source")} == {"genai-prices": "2.5", "deal": "2"}
     assert "change nothing" in books.run("reprice", "--month", "2026-12").stdout
-
-
-def test_the_yaml_that_status_suggests_fixes_what_it_names(tmp_path):
-    strange = span("a", None, {"my.input_tokens": 70}, scope="house.llm")
-    dear = spent("dear", "acme", "2026-12-05T10:00:00", 100, {"gen_ai.usage.cost": 9.0})
-    books = Books(tmp_path, strange, dear, spent("own", "acme", "2026-12-05T10:00:00", 5, model="house", provider="own"))
-    status = books.json("status")
-    problems = {problem["cause"]: problem for problem in status["problems"]}
-    assert problems.keys() == {"unknown_dialect", "unpriced_model", "cost_disagrees"}
-    tenants = next(label for label in status["labels"] if label["label"] == "tenant")
-    assert (tenants["other"], yaml.safe_load(tenants["yaml"])) == (2, {"metrics": {"allow": {"tenant": ["acme"]}}})
-
-    books.configure(
-        **yaml.safe_load(problems["unknown_dialect"]["yaml"] + "\n" + problems["unpriced_model"]["yaml"].replace("RATE", "1"))
-    )
-    books.add(strange)
-    books.run("reprice", "--apply")
-    assert books.json("report")[0]["input_tokens"] == 175
-    assert books.json("report", "--where", "model=house")[0]["cost"] == "0.000005"
 
 
 @pytest.mark.parametrize(

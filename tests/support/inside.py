@@ -12,9 +12,12 @@ from spantally.otlp.signals import kind_of
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
 from spantally_collector.query.periods import Period
+from spantally_collector.reports.status import read_status
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
+from spantally_collector.store.health import read_health
+from spantally_collector.store.problem_log import store_problems
 from spantally_collector.store.queries import LocalSource
 
 FIELDS = ("calls", "input", "cache_read", "cache_write", "output", "reasoning", "cost")
@@ -79,6 +82,12 @@ class Inside:
 
     def gauge(self, name):
         return dict(zip(FIELDS, total(self.pipeline.ledger.gauge(name).values()), strict=True))
+
+    def status(self):
+        with self.database.transaction():
+            store_problems(self.database, self.problems, self.now)
+        self.problems.drain()
+        return read_status(self.config, LocalSource(self.database), read_health(self.database))
 
     def causes(self):
         found = Counter()

@@ -145,6 +145,7 @@ class Service:
         stack.push_async_callback(self.tasks.run_guarded, self.pipeline.finish)
         await stack.enter_async_context(self.tasks.every(TICK_SECONDS, self.pipeline.tick))
         await stack.enter_async_context(self.tasks.every(STATUS_SECONDS, self._status.save))
+        await stack.enter_async_context(self.tasks.every(TICK_SECONDS / 2, self._status.save_until_received))
         await stack.enter_async_context(self.tasks.every(RETENTION_SECONDS, self.pipeline.tidy))
 
     async def _start_receivers(self, stack: AsyncExitStack, hold: Hold | None) -> None:

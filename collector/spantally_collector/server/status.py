@@ -36,6 +36,11 @@ class StatusLog:
         self.problem_totals.drain()
         self._saved |= news
 
+    async def save_until_received(self) -> None:
+        """Someone who has just sent a first export must not be told that nothing came."""
+        if not self._saved.get("seen"):
+            await self.save()
+
     def _log_new_causes(self) -> None:
         for cause, emitter, detail in self._problems.counts:
             if cause.name not in self._logged_causes:

@@ -1,24 +1,20 @@
 """Problems on disk, so that `spantally status` can show them with or without the service."""
 
 from collections import Counter
-from typing import Final, NamedTuple
+from typing import Final
 
-from spantally.problems import OVERFLOW, Cause, Problems, by_cause
+from spantally.problems import OVERFLOW, Cause, Lookalike, Problems, by_cause
+from spantally_collector.query.health import Problem
 from spantally_collector.store.database import Database
 
 MAX_PER_CAUSE: Final = 500
-
-
-class Problem(NamedTuple):
-    cause: Cause
-    emitter: str
-    detail: str
-    times: int
-    last_at: float
-    worth: int  # in billionths of a US dollar
+MAX_LOOKALIKES: Final = 2000
 
 
 def store_problems(database: Database, problems: Problems, now: float) -> None:
+    if problems.lookalikes:
+        known = dict.fromkeys([*read_lookalikes(database), *sorted(problems.lookalikes)])
+        database.put("lookalikes", list(known)[-MAX_LOOKALIKES:])
     if not problems.counts:
         return
     execute = database.execute
@@ -56,6 +52,10 @@ def read_problems(database: Database) -> list[Problem]:
         Problem(causes[name], emitter, detail, count, last_at, worths[name][emitter, detail])
         for name, emitter, detail, count, last_at in rows
     ]
+
+
+def read_lookalikes(database: Database) -> list[Lookalike]:
+    return [Lookalike(*found) for found in database.get("lookalikes") or ()]
 
 
 class ProblemTotals:

@@ -17,6 +17,8 @@ from spantally_collector.query.source import DERIVED, Filter, Source, parse_filt
 from spantally_collector.reports import explain, formats, open_source, totals
 from spantally_collector.reports.status import read_status
 from spantally_collector.store.database import Database
+from spantally_collector.store.health import read_health
+from spantally_collector.store.queries import LocalSource
 from spantally_collector.web.report_messages import Answer, Question
 
 MAX_RUNS: Final = 10
@@ -118,4 +120,4 @@ class Reports:
         if self._question.tenant is not None:
             return _json({"error": "The status covers every tenant, so this token cannot read it."}, 403)
         with Database(self._config.data_dir) as database, database.transaction("DEFERRED"):
-            return read_status(self._config, database)
+            return read_status(self._config, LocalSource(database), read_health(database))

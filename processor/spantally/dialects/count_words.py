@@ -1,5 +1,6 @@
 """What a key counts, by its words: `cachedInputTokens`, `usage.tokens.out`, `thoughts_token_count`."""
 
+from itertools import pairwise
 from typing import Final, NamedTuple
 
 from spantally.dialects.vocabulary import PARTS, TEXT_PARTS
@@ -12,9 +13,9 @@ TOKENS: Final = word_set("token tokens tok toks")
 USAGE: Final = word_set("usage usages billed")
 INPUT: Final = word_set("input inputs prompt prompts in sent")
 OUTPUT: Final = word_set("output outputs completion completions out candidate candidates generated received")
-# These give a direction only right before `tokens`, since they are namespaces too.
-WEAK_DIRECTIONS: Final = {"request": "input", "response": "output", "responses": "output", "generation": "output"}
-CACHE: Final = word_set("cache cached caching")
+# These give a direction only right beside `tokens`, since they are namespaces too.
+WEAK_DIRECTIONS: Final = {"request": "input", "response": "output", "generation": "output", "gen": "output"}
+CACHE: Final = word_set("cache cached caching ephemeral")
 READ: Final = word_set("read reads hit hits")
 WRITE: Final = word_set("write writes written creation created create")
 MISS: Final = word_set("miss misses no non not")
@@ -24,7 +25,7 @@ LIFETIMES: Final = {"5m": "5m", "5min": "5m", "1h": "1h", "1hr": "1h"}
 MEDIA: Final = {"text": "text", "audio": "audio", "image": "image", "images": "image", "video": "video"}
 TIERS: Final = word_set("flex priority batch")
 TOTAL: Final = word_set("total used consumed sum all")
-FILLER: Final = word_set("count counts num number n of detail details content ephemeral above metadata llm ai gen")
+FILLER: Final = word_set("count counts num number n of detail details content above metadata llm ai gen")
 KNOWN: Final = (
     TOKENS | USAGE | INPUT | OUTPUT | CACHE | READ | WRITE | MISS | UNCACHED | REASONING | TIERS | TOTAL | FILLER
 ).union(WEAK_DIRECTIONS, LIFETIMES, MEDIA)
@@ -106,9 +107,10 @@ def _side(words: Words, last_segment: Words) -> str:
     for word in reversed(words):
         if word in INPUT or word in OUTPUT:
             return "input" if word in INPUT else "output"
-    if not TOKENS.isdisjoint(last_segment) or not TOKENS.isdisjoint(words[:-1]):
-        return next((WEAK_DIRECTIONS[word] for word in last_segment if word in WEAK_DIRECTIONS), "")
-    return ""
+    for word, following in pairwise(words):
+        if word in WEAK_DIRECTIONS and following in TOKENS:
+            return WEAK_DIRECTIONS[word]
+    return WEAK_DIRECTIONS.get(words[-1], "") if not TOKENS.isdisjoint(words) else ""
 
 
 def _field(words: frozenset[str], side: str, qualifiers: int) -> str:
@@ -172,7 +174,7 @@ def _unit(last: Words, words: frozenset[str], in_usage: bool) -> str | None:
 
 
 def choose_counts(counts: dict[str, Count], taken: frozenset[str] = frozenset()) -> tuple[dict[str, list[str]], list[str]]:
-    """Gives each field its keys, and lists the keys that are left unread. A row already reads the fields in `taken`.
+    """Gives each field its keys, and lists the keys that may be left unread. A row already reads the fields in `taken`.
 
     Of several keys for one field, the plainest wins. A narrower count of input or output may be a part or an addition.
     """
@@ -184,6 +186,8 @@ def choose_counts(counts: dict[str, Count], taken: frozenset[str] = frozenset())
             continue
         if count.field in PARTS or (count.field != UNPLACED and count.field not in taken and count.field not in fields):
             fields.setdefault(count.field, []).append(key)
+            if count.field in PARTS:
+                unread.append(key)
         elif count.field == UNPLACED or (count.says_tokens and count.field not in TEXT_PARTS):
             unread.append(key)
             if count.qualifiers and count.field == count.side:

@@ -16,7 +16,9 @@ NOT_THIS_CALL: Final = word_set(
 )
 ANSWERED: Final = word_set("response responded answered served actual resolved used")
 ASKED: Final = word_set("request requested param params parameters settings options config")
-GENERAL: Final = word_set("gen ai llm usage response total cost costs usd dollars micros amount in details metrics")
+GENERAL: Final = word_set(
+    "gen ai llm usage response total cost costs usd dollars micros amount in details metrics tier processing"
+)
 RESPONSE: Final = word_set("output outputs response result completion")
 REQUEST: Final = word_set("input inputs request parameters params")
 ENVELOPE: Final = word_set("value body json data raw text payload")
@@ -24,15 +26,17 @@ ENVELOPE: Final = word_set("value body json data raw text payload")
 PROMPT_CACHE: Final = word_set("prompt prefix kv context token tokens input")
 OPERATIONS: Final = (
     ("operation",), ("operation", "name"), ("operation", "type"), ("op",), ("subtype",), ("span", "type"), ("span", "kind"),
-    ("call", "type"), ("run", "type"), ("request", "type"), ("observation", "type"),
+    ("call", "type"), ("run", "type"), ("request", "type"), ("observation", "type"), ("node", "type"), ("type", "node"),
 )  # fmt: skip
 VERTEX_LOCATIONS: Final = (("vertex", "location"), ("vertex", "ai", "location"), ("vertexai", "location"))
 # Each field, by the words that end its key.
 ENDINGS: Final[dict[str, tuple[Words, ...]]] = {
     "model": (("model",), ("model", "name"), ("model", "id"), ("llm",), ("llm", "name"), ("model", "used")),
+    "fallback_model": (("engine",), ("deployment",), ("deployment", "name"), ("model", "version")),
     "provider": (("provider",), ("provider", "name"), ("provider", "id"), ("vendor",), ("vendor", "name")),
     "server": (("base", "url"), ("api", "base")),
     "tier": (("service", "tier"), ("response", "tier"), ("usage", "tier"), ("served", "tier"), ("traffic", "type")),
+    "plain_tier": (("tier",),),  # it may be a customer's, so only the name of a provider's tier counts
     "speed": (("usage", "speed"), ("response", "speed")),
     "region": (("inference", "geo"), ("inference", "region"), ("data", "residency"), *VERTEX_LOCATIONS),
     "ids": (("response", "id"), ("completion", "id")),
@@ -49,6 +53,8 @@ ENDINGS: Final[dict[str, tuple[Words, ...]]] = {
 def field_in(key: str) -> str | None:
     segments = segments_of(key)
     words = tuple([word for segment in segments for word in segment])
+    if words[-2:] == ("tool", "name") or words[-3:] == ("tool", "call", "name"):
+        return "tool_name"
     if not words or not FOREIGN.isdisjoint(words):
         return None
     for field, endings in ENDINGS.items():
@@ -81,8 +87,8 @@ def _cost(words: Words) -> str | None:
     return "cost_micros" if is_micros else "cost"
 
 
-def is_own_cost(key: str, count_keys: list[str]) -> bool:
-    """A cost under another namespace than the counts may be in another unit, as Copilot's is, or of something else."""
+def is_beside_counts(key: str, count_keys: list[str]) -> bool:
+    """A cost or a tier under another namespace may be of something else, or in another unit, as Copilot's cost is."""
     words = {word for segment in segments_of(key) for word in segment}
     namespace = {word for other in count_keys for segment in segments_of(other)[:-1] for word in segment}
     parts = word_set("input output prompt completion cache cached reasoning tokens token")
@@ -97,4 +103,4 @@ def _document(words: Words, last: Words) -> str | None:
     subject = words[-2] if words[-1] in ENVELOPE | {"metadata"} and len(words) > 1 else words[-1]
     if subject in RESPONSE:
         return "response"
-    return "request" if subject in REQUEST else None
+    return "request" if subject in REQUEST or words[-1] == "metadata" else None

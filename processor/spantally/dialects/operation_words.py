@@ -88,7 +88,7 @@ def _free_work(words: Words, reading: frozenset[str]) -> str:
         return READ
     if not found.isdisjoint(("delete", "list")) and not ANSWERS.isdisjoint(found):
         return NO_CALL
-    is_about_storage = not STORED.isdisjoint(found) and (not MANAGING.isdisjoint(found) or words[-1] in ("batches", "files"))
+    is_about_storage = words == ("batch",) or (not STORED.isdisjoint(found) and not MANAGING.isdisjoint(found))
     return NO_CALL if is_about_storage and _kind_by_last_word(words) not in MODEL_WORK else UNSAID
 
 

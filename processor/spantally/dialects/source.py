@@ -21,9 +21,14 @@ class Source:
     skipped: frozenset[str] = frozenset()  # values, in lower case, that count as absent
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it takes all of an attribute's value."""
+        return self.key not in ("", NAME) and not (self.path or self.around)
+
+    @property
     def plain(self) -> bool:
         """Whether it is an attribute's value as it stands."""
-        return self.key not in ("", NAME) and not (self.path or self.around or self.skipped) and self.table is None
+        return self.is_whole and not self.skipped and self.table is None
 
 
 @lru_cache(maxsize=4096)

@@ -50,11 +50,11 @@ ZERO_COST_IS_UNKNOWN: Final = "zero_cost_is_unknown"
 EXCEPTION_MEANS_FAILED: Final = "exception_means_failed"
 RUNNING_TOTALS: Final = "running_totals"
 CALLS_ACCUMULATE: Final = "calls_accumulate"
-TRUST_TOTALS: Final = "trust_totals"
+TOTAL_IS_TRUSTED: Final = "trusted_total"
 COUNT_QUIRKS: Final = frozenset(
     {INPUT_EXCLUDES_CACHE, OUTPUT_EXCLUDES_REASONING, OUTPUT_REPEATS_REASONING, TOTAL_HIDES_REASONING}
 )
-QUIRKS: Final = COUNT_QUIRKS | {ZERO_COST_IS_UNKNOWN, EXCEPTION_MEANS_FAILED, RUNNING_TOTALS, CALLS_ACCUMULATE, TRUST_TOTALS}
+QUIRKS: Final = COUNT_QUIRKS | {ZERO_COST_IS_UNKNOWN, EXCEPTION_MEANS_FAILED, RUNNING_TOTALS, CALLS_ACCUMULATE, TOTAL_IS_TRUSTED}
 
 # Stands for a dimension's built-in keys, in a list under `attribution`.
 BUILT_IN: Final = "$built_in"

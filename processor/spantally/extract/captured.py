@@ -38,7 +38,8 @@ class Captured:
         requests = [(place, source) for name, place, source in found if name == "request"]
         self._requests = sorted(requests, key=lambda request: "param" not in request[1].key)
         self._clues = clues.clues_for([name for name in reading.fields if has_any(reading.fields, slots, name)])
-        self._values, self._audit = values, audit
+        self._is_call = is_call
+        self._ignored, self._values, self._audit = reading.ignored, values, audit
 
     def __bool__(self) -> bool:
         return bool(self._usages or self._responses or self._requests)
@@ -52,13 +53,13 @@ class Captured:
             if asked:
                 view.route, is_whole = replace(view.route, tier=asked[1]), False
         for place, source in self._usages:
-            if not is_whole or self._has_clue(picked[place]):
+            if not is_whole or self._has_clue(picked[place], view):
                 flags |= self._read(view, picked[place], source, traits, is_usage=True)
         for place, source in self._responses:
             raw = picked[place]
             if is_whole and not clues.mentions_usage(raw):
                 continue
-            if self._has_clue(raw) if is_whole else traits.kind in (TRANSCRIPTION, IMAGE) or clues.mentions_counts(raw):
+            if self._has_clue(raw, view) if is_whole else traits.kind in (TRANSCRIPTION, IMAGE) or clues.mentions_counts(raw):
                 flags |= self._read(view, raw, source, traits, is_usage=False)
             if not view.ids and view.route.model and (found := clean_id(clues.response_id(self._text(raw) or ""))):
                 view.ids = (found,)
@@ -70,9 +71,9 @@ class Captured:
         value = self._values.decode(raw)
         return value if isinstance(value, str) else None
 
-    def _has_clue(self, raw: object) -> bool:
+    def _has_clue(self, raw: object, view: View) -> bool:
         text = self._text(raw)
-        return text is None or clues.has_clue(text, self._clues)
+        return text is None or clues.has_clue(text, self._clues) or clues.has_input_without_cache(text, view.usage)
 
     def _read(self, view: View, raw: object, source: Source, traits: Traits, is_usage: bool) -> int:
         document = self._values.documents[raw]
@@ -121,13 +122,17 @@ class Captured:
         is_stated = bool(cost) or (cost == 0 and found.members.get("is_byok") is False)
         if cost is not None and is_stated and view.claim is None and traits.provenance is not None:
             view.claim = Claim(round(cost * NANOS), "USD", HARNESS if is_usage else REPORTED, view.dialect)
-        if not had_usage:
-            total = numbers.get("total", 0)
-            for path in found.shape.unread:
-                count = found.shape.counts[path]
-                if is_unread(found.leaves[path], count, usage, total):
-                    self._audit.unread(_spelled(source, path), found.leaves[path], count, view.route)
+        if self._is_call and not had_usage:
+            self._audit_rest(found, usage, round(numbers.get("total", 0)), source, view)
         return SHOWN_AGAIN if found.is_from_local_cache else 0
+
+    def _audit_rest(self, found: UsageObject, usage: Usage, total: int, source: Source, view: View) -> None:
+        unread = [path for path in found.shape.unread if is_unread(found.leaves[path], found.shape.counts[path], usage, total)]
+        for path in unread:
+            if _spelled(source, path) not in self._ignored:
+                self._audit.unread(_spelled(source, path), found.leaves[path], found.shape.counts[path], view.route)
+        if total > usage.total and not unread:
+            self._audit.total_above_parts(view.emitter, view.route, total - usage.total)
 
     def _take_texts(self, view: View, found: UsageObject, traits: Traits, had_usage: bool) -> None:
         texts = {}

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Final, NamedTuple
 
+from spantally.model.usage import Usage
+
 _NOT_ZERO: Final = r"\w*\W{1,4}[1-9]"
 _NOT_STANDARD: Final = r"\W{1,5}(?i:flex|prio|batch|scale|fast|ultra|on_demand_|provisioned|reserved)"
 
@@ -19,6 +21,8 @@ CLUES: Final = tuple(
     for field, needle, rest in (
         ("tier", "service_tier", _NOT_STANDARD),
         ("tier", "ON_DEMAND_", ""),
+        ("tier", '"flex', ""),
+        ("tier", '"priority', ""),
         ("tier", "serviceTier", r"(?:\W{1,5}type)?" + _NOT_STANDARD),
         ("speed", "speed", _NOT_STANDARD),
         ("speed", "optimized", ""),
@@ -41,6 +45,7 @@ CLUES: Final = tuple(
     )
 )
 COUNT_MARKS: Final = ("tokens", "Token", "eval_count", "billed")
+INPUTS: Final = re.compile(r'"input_tokens": ?(\d+)')
 ASKED_TIER: Final = re.compile(r"service_tier\W{1,5}(flex|priority|batch|fast)")
 # A Responses API answer has items with ids like Anthropic's, so those come last.
 IDS: Final = tuple(
@@ -85,6 +90,13 @@ def has_clue(text: str, clues: tuple[Clue, ...]) -> bool:
                 return True
             place = text.find(needle, place + 1)
     return False
+
+
+def has_input_without_cache(text: str, usage: Usage | None) -> bool:
+    """Whether the record's input may be Anthropic's own, passed on as it is."""
+    if usage is None or not (usage.cache_read or usage.cache_write) or "cache_read_input" not in text:
+        return False
+    return str(usage.input) in INPUTS.findall(text)
 
 
 def response_id(text: str) -> str | None:

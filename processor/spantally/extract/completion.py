@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple
 
 from spantally.dialects.count_words import Count, choose_counts, count_in
-from spantally.dialects.field_words import field_in, is_own_cost
+from spantally.dialects.field_words import field_in, is_beside_counts
 from spantally.dialects.source import Patterns, Source, parse_source
 from spantally.dialects.table import Sources
 from spantally.dialects.vocabulary import COSTS, COUNTS, MODELS, NOT_PROVIDERS, PARTIAL_COUNTS
@@ -25,6 +25,7 @@ class Completed(NamedTuple):
     counts: dict[str, Count] = {}  # of the keys that the row does not name
     unread: tuple[str, ...] = ()  # those of them that no field takes
     guessed: frozenset[Source] = frozenset()  # all that the words added
+    ignored: Patterns = Patterns(())  # keys that the audit does not report
 
 
 def has_any(fields: Sources, slots: Slots, *names: str) -> bool:
@@ -37,7 +38,7 @@ def _has_plainly(fields: Sources, slots: Slots, name: str) -> bool:
 
 
 def completed(row: Sources, slots: Slots) -> Completed:
-    named = Patterns({source.key for sources in row.values() for source in sources if not source.path})
+    named = Patterns({source.key for name in row if name != "ignored" for source in row[name] if not source.path})
     free = sorted([key for key in slots.keys if key not in named], key=lambda key: (key.count("."), len(key), key))
     removed = {name for name, sources in row.items() if not sources}
 
@@ -57,9 +58,10 @@ def completed(row: Sources, slots: Slots) -> Completed:
         name = field_in(key)
         if name is None or name in removed or (name in taken and name not in OPEN_FIELDS) or (name in MODELS and has_model):
             continue
-        if name in ("cost", "cost_micros") and not is_own_cost(key, count_keys):
+        if name in ("cost", "cost_micros", "plain_tier") and not is_beside_counts(key, count_keys):
             continue
-        found.setdefault(name, []).append(key)
+        if name != "usage" or key not in counts or not counts[key].side:
+            found.setdefault(name, []).append(key)
 
     added = {
         name: tuple([Source(key, key, skipped=NOT_PROVIDERS if name == "provider" else frozenset()) for key in keys])
@@ -69,7 +71,8 @@ def completed(row: Sources, slots: Slots) -> Completed:
         added["fallback_model"] = MODEL_IN_NAME if count_keys else ()
     fields = row | {name: row.get(name, ()) + sources for name, sources in added.items()}
     guessed = frozenset([source for sources in added.values() for source in sources])
-    return Completed(fields, spelling, counts, tuple(unread), guessed)
+    ignored = Patterns([source.spelled for source in row.get("ignored", ())])
+    return Completed(fields, spelling, counts, tuple([key for key in unread if key not in ignored]), guessed, ignored)
 
 
 def has_guessed_cost(reading: Completed, slots: Slots) -> bool:

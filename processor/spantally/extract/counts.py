@@ -45,7 +45,8 @@ def is_unread(number: float, count: Count, usage: Usage | None, total: float) ->
         return False
     if usage is None:
         return True
-    if count.side and usage.total == total and number <= ((usage.input if count.side == "input" else usage.output) or 0):
+    is_part = count.field in PARTS or (count.side and usage.total == total)
+    if is_part and number <= ((usage.output if "output" in (count.side, count.field.partition("_")[0]) else usage.input) or 0):
         return False
     visible = (usage.output or 0) - (usage.reasoning or 0)
     known = [usage.input, usage.fresh_input, usage.output, visible, usage.cache_read, usage.cache_write, usage.reasoning]

@@ -79,5 +79,5 @@ def _present(reading: Completed, slots: Slots) -> set[tuple[str, str]]:
         (name, source.spelled)
         for name, sources in reading.fields.items()
         for source in sources
-        if slots.of(source.key) is not None
+        if slots.of(source.key) is not None and name != "ignored"
     }

@@ -3,6 +3,7 @@
 from typing import Final
 
 from spantally.cache import Memo, in_bytes
+from spantally.dialects.count_words import TIERS
 from spantally.dialects.operation_words import READ
 from spantally.dialects.row import Role
 from spantally.dialects.table import Dialect
@@ -10,8 +11,8 @@ from spantally.dialects.vocabulary import (
     CONTEXT,
     EXCEPTION_MEANS_FAILED,
     MODELS,
+    TOTAL_IS_TRUSTED,
     TRAITS,
-    TRUST_TOTALS,
     ZERO_COST_IS_UNKNOWN,
 )
 from spantally.extract.audit import INPUT_PROVEN_APART, OUTPUT_PROVEN_APART, Audit
@@ -70,11 +71,11 @@ class Extractor:
         self._ids = FieldSet(fields, ("ids",) if self.is_call else (), slots, values) or None
         self._context = FieldSet(fields, CONTEXT, slots, values)
         self._duration = FieldSet(fields, ("duration_seconds",), slots, values)
-        self._has_total = has_any(fields, slots, "total")
+        self._total = FieldSet(fields, ("total",), slots, values)
         self._tier = next((count.tier for count in reading.counts.values() if count.tier), None)
 
         # The fallback is often in a large JSON value, so it is not looked at when there is a better key.
-        names = [name for name in TRAITS if name != "fallback_model" or not has_any(fields, slots, *MODELS[:2])]
+        names = [name for name in (*TRAITS, "plain_tier") if name != "fallback_model" or not has_any(fields, slots, *MODELS[:2])]
         self._trait_fields = FieldSet(fields, names, slots, values)
         self._pick_traits = self._trait_fields.pick
         self._traits: dict[Picked, Traits] = Memo(self._read_traits, values.capacity, in_bytes(overhead=700))
@@ -82,15 +83,15 @@ class Extractor:
         self._flags = FAILED if verdict.role == "failed_call" else 0
         if verdict.kind == READ:
             self._flags |= SHOWN_AGAIN
-        if TRUST_TOTALS in dialect.quirks and not self.is_call:
+        if TOTAL_IS_TRUSTED in dialect.quirks and not self.is_call:
             self._flags |= TRUSTED_TOTAL
 
-        ignored = [source.key for source in fields.get("ignored", ())]
-        self._models = [key for key in model_keys(reading, slots) if key not in ignored] if verdict.is_audited else []
+        models = model_keys(reading, slots) if verdict.is_audited else []
+        self._models = [] if any(key in reading.ignored for key in models) else models
         self._unread = [
             (key, slots.keys[key], count)
             for key, count in reading.counts.items()
-            if verdict.is_audited and (count.says_tokens or (self._models and count.side))
+            if verdict.is_audited and key not in reading.ignored and (count.says_tokens or (models and count.side))
         ]
         has_numbers = self._counts.has_counts or self._counts.has_cost or self._captured is not None
         self.has_view = self.is_call or (verdict.role in ("agent", "step") and has_numbers)
@@ -105,8 +106,9 @@ class Extractor:
 
     def _read_traits(self, raws: Picked) -> Traits:
         texts = self._trait_fields.texts(raws)
-        if self._tier is not None:
-            texts.setdefault("tier", self._tier)
+        tier = self._tier or texts.get("plain_tier", "").lower()
+        if tier in TIERS:
+            texts.setdefault("tier", tier)
         return traits_of(texts, self.dialect.quirks, self.verdict.kind)
 
     def describe(self, record: Record, picked: Picked, emitter: str, is_damaged: bool) -> None:
@@ -146,7 +148,7 @@ class Extractor:
         record.flags |= flags
         self._audit.has_calls = True
         if flags & PROOFS:
-            self._note_proof(flags, picked, traits)
+            self._note_proof(view, flags, picked, traits)
 
     def _is_call_after_all(self, view: View, flags: int, is_damaged: bool) -> bool:
         certainty = self.verdict.certainty
@@ -160,24 +162,31 @@ class Extractor:
             return is_damaged or bool(flags & FAILED or view.route.model or view.claim or view.ids)
         return certainty == CERTAIN
 
-    def _note_proof(self, flags: int, picked: Picked, traits: Traits) -> None:
+    def _note_proof(self, view: View, flags: int, picked: Picked, traits: Traits) -> None:
         """An emitter's own row needs no quirk for what each of its records' totals shows."""
-        if not self.is_call or (self._has_total and not self.dialect.is_general):
+        total = self._counts.numbers.read(self._total, picked, view.emitter).get("total")
+        if not self.is_call or (view.usage and view.usage.total == total and not self.dialect.is_general):
             return
-        condition = ""
-        # A framework passes on each vendor's counts, so the habit is known only for this provider, or this family of models.
-        for name, place, source in sorted(self._trait_fields.found, key=lambda found: found[0] != "provider"):
-            text = self._values.texts[picked[place]] if source.key and not source.path and not source.around else None
-            if text and name == "provider" and text == traits.route.provider and text != self._audit.scope:
-                condition = f"{source.key}={text}"
-            elif text and name in MODELS and text == traits.route.model:
-                condition = f"{source.key}={text.partition('-')[0]}*"
-            if condition:
-                break
+        condition = self._vendor_condition(picked, traits)
         if flags & CACHE_PROVEN_APART:
             self._audit.proven(INPUT_PROVEN_APART, condition)
         if flags & REASONING_PROVEN_APART:
             self._audit.proven(OUTPUT_PROVEN_APART, condition)
+
+    def _vendor_condition(self, picked: Picked, traits: Traits) -> str:
+        """A framework passes on each vendor's counts, so a habit is known only for this provider, or this family of models."""
+        given = [
+            (name, source.key, self._values.texts[picked[place]])
+            for name, place, source in self._trait_fields.found
+            if source.is_whole
+        ]
+        for name, key, text in given:
+            if name == "provider" and text and text == traits.route.provider and text != self._audit.scope:
+                return f"{key}={text}"
+        for name, key, text in given:
+            if name in MODELS and text and text == traits.route.model:
+                return f"{key}={text.partition('-')[0]}*"
+        return ""
 
     def audit(self, picked: Picked) -> None:
         """For a record that yielded no view."""

@@ -1,5 +1,6 @@
 """Chooses the extractor for a record, among the rules that can hold for its keys. Each choice is made once and remembered."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
@@ -37,7 +38,7 @@ class ByName:
 
     def __init__(self, judge: Callable[[Signs], Extractor], reading: Completed, slots: Slots, context: ScopeContext) -> None:
         self._judge, self._context = judge, context
-        found = FieldSet(reading.fields, ("operation", *MODELS), slots, context.values).found
+        found = FieldSet(reading.fields, ("operation", "error", *MODELS), slots, context.values).found
         # A model inside a JSON value is there with much else, and would make each key a new one.
         self._found = [(name, place, source) for name, place, source in found if not source.path]
         self._places = [*[place for _, place, _ in self._found], slots.name, slots.failed]
@@ -45,13 +46,14 @@ class ByName:
         self.extractors: dict[Picked, Extractor] = Memo(self._choose, context.values.capacity, in_bytes())
 
     def _choose(self, raws: Picked) -> Extractor:
-        operations: list[str] = []
-        models: list[str] = []
+        texts: dict[str, list[str]] = defaultdict(list)
         for (name, _, source), raw in zip(self._found, raws, strict=False):
             if text := clean_text(self._context.values.extract(source, raw)):
-                (operations if name == "operation" else models).append(text)
-        signs = Signs(tuple(operations), as_text(raws[-2]), models[0] if models else "", raws[-1], self._context.is_event)
-        return self._judge(signs)
+                texts["model" if name in MODELS else name].append(text)
+        given_name, failed = raws[-2:]
+        model = texts["model"][0] if texts["model"] else ""
+        failed = failed or bool(texts["error"])
+        return self._judge(Signs(tuple(texts["operation"]), as_text(given_name), model, failed, self._context.is_event))
 
 
 class Layout:
@@ -104,8 +106,8 @@ class Layout:
         contents = contents_of(self._reading(dialect), self._slots)
 
         if rule.role == "by_words":
-            if not contents.is_of_interest:
-                return self._settled(dialect, Verdict("other"))
+            if contents.plain_role is not None:
+                return self._settled(dialect, Verdict(contents.plain_role))
             return self._choose_by_name(dialect, rule.role, lambda signs: by_words(contents, signs))
         if rule.role not in ("call", "failed_call"):
             verdict = Verdict(rule.role)

@@ -75,14 +75,18 @@ class Contents(NamedTuple):
     has_usage_object: bool
     has_response: bool
     has_model: bool
+    has_tool_name: bool
     says_tokens: bool  # `network.usage.in` does not
     is_a_sum: bool
     is_named_by_a_row: bool
     has_counts: bool
 
     @property
-    def is_of_interest(self) -> bool:
-        return self.has_counts or self.is_named_by_a_row or self.has_usage_object or self.has_response or self.has_model
+    def plain_role(self) -> Role | None:
+        """That of a record which can be no call, whatever its values."""
+        if self.has_counts or self.is_named_by_a_row or self.has_usage_object or self.has_model:
+            return None
+        return "tool" if self.has_tool_name else None if self.has_response else "other"
 
 
 def contents_of(reading: Completed, slots: Slots) -> Contents:
@@ -97,6 +101,7 @@ def contents_of(reading: Completed, slots: Slots) -> Contents:
         has_usage_object=has_any(fields, slots, "usage"),
         has_response=has_any(fields, slots, "response"),
         has_model=bool(model_keys(reading, slots)),
+        has_tool_name=has_any(fields, slots, "tool_name"),
         says_tokens=is_named_by_a_row or any(count.says_tokens for count in reading.counts.values()),
         is_a_sum=any(not SUMS.isdisjoint(words_of(source.key)) for source in sides),
         is_named_by_a_row=is_named_by_a_row,
@@ -118,35 +123,43 @@ def check_call(role: Role, signs: Signs) -> Verdict:
 def by_words(contents: Contents, signs: Signs) -> Verdict:
     kind = signs.kind
     has_both = contents.has_input and contents.has_output
-    names_model = bool(signs.model)
-    is_work = kind in MODEL_WORK
+    has_totals = (has_both and contents.says_tokens) or contents.has_usage_object
     if signs.stated_kind == NO_CALL or (kind == NO_CALL and not has_both):
         return Verdict("other")
     if kind == READ and not (contents.has_output or contents.has_usage_object or contents.has_response):
         return Verdict("other")
-    if kind == TOOL and (signs.stated_kind or not (has_both and names_model)):
-        return Verdict("other", is_audited=has_both and names_model)
+    if kind == TOOL and (signs.stated_kind or not (has_both and signs.model)):
+        return Verdict("tool", is_audited=has_both and bool(signs.model))
     if kind == AGGREGATE or contents.is_a_sum:
-        is_total = (has_both and contents.says_tokens) or contents.has_usage_object
-        return Verdict("step") if is_total else Verdict("other", is_audited=contents.has_counts)
+        return Verdict("step") if has_totals else Verdict("other", is_audited=contents.has_counts)
+    if signs.model and (verdict := _with_a_model(contents, signs)):
+        return verdict
 
-    if has_both and (names_model or (is_work and contents.says_tokens)):
-        return Verdict("failed_call" if signs.is_event and names_a_failure(signs.name) else "call", kind)
-    if names_model and is_work and signs.failed:
+    if kind in MODEL_WORK and has_both and contents.says_tokens:
         return Verdict("call", kind)
-    if names_model and signs.is_event and names_a_failure(signs.name) and (is_work or "api" in words_of(signs.name)):
-        return Verdict("failed_call", kind)
-    if names_model and not signs.is_event and signs.stated_kind in MODEL_WORK:
-        return Verdict("call", kind)
-    if names_model and _has_enough(contents, kind, signs.is_event):
+    if kind in MODEL_WORK and (contents.has_response or contents.has_usage_object):
         return Verdict("call", kind, IF_USED, is_audited=True)
-    if (contents.has_response and is_work) or (contents.has_usage_object and is_work):
-        return Verdict("call", kind, IF_USED, is_audited=True)
-    if (has_both and contents.says_tokens) or contents.has_usage_object:
+    if has_totals:
         return Verdict("step", is_audited=not has_both)
     if contents.has_response:
         return Verdict("call", kind, IF_ANSWERED, is_audited=True)
     return Verdict("other", is_audited=True)
+
+
+def _with_a_model(contents: Contents, signs: Signs) -> Verdict | None:
+    kind = signs.kind
+    has_both = contents.has_input and contents.has_output
+    failed = signs.failed or (signs.is_event and names_a_failure(signs.name))
+    if failed and (has_both or kind in MODEL_WORK or (signs.is_event and "api" in words_of(signs.name))):
+        return Verdict("failed_call", kind)
+    if has_both:
+        return Verdict("call", kind)
+    # An event without counts mostly announces a request, whose answer has another event.
+    if not signs.is_event and (signs.stated_kind in MODEL_WORK or (kind in MODEL_WORK and contents.has_total)):
+        return Verdict("call", kind)
+    if _has_enough(contents, kind, signs.is_event):
+        return Verdict("call", kind, IF_USED, is_audited=True)
+    return None
 
 
 def _has_enough(contents: Contents, kind: str, is_event: bool) -> bool:

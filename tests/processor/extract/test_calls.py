@@ -19,6 +19,7 @@ PROOFS = flag.CACHE_PROVEN_APART | flag.CACHE_UNPROVEN | flag.REASONING_PROVEN_A
         ("CountTokens", LLM | {"llm.token_count.prompt": 100}),
         ("tokenize", {"model": "gpt-5", "input_tokens": 100, "total_tokens": 100}),
         ("FileObject", LLM),
+        ("Batch", LLM | {"output.value": {"id": "batch_1", "usage": {"input_tokens": 9, "output_tokens": 1}}}),
         ("messages.batches.create", LLM),
         ("work", MODEL | {"litellm.call_id": "1", "llm.request.type": "acreate_file"}),
         ("work", MODEL | {"litellm.call_id": "1", "llm.request.type": "aretrieve_batch"}),
@@ -126,3 +127,41 @@ def test_an_implausible_date_is_kept_and_reported(years, noted):
     start = round(years * 365.25 * 86400)
     found = Reading(call("a", start=start))
     assert (found.record.start // 10**9, found.noted) == (NOON + start, [("implausible_date", detail) for detail in noted])
+
+
+def test_spring_ai_1_marks_the_calls_of_a_tool_loop():
+    def chat(name, reason, **more):
+        return call(
+            name, "loop", 100, {"gen_ai.response.finish_reasons": f'["{reason}"]'}, scope="org.springframework.boot", **more
+        )
+
+    found = Reading(chat("a", "TOOL_CALLS"), chat("b", "tool_use"), chat("c", "STOP"), chat("d", "TOOL_CALLS", cached=0))
+    goes_on = flag.ACCUMULATES | flag.CONTINUES
+    assert [record.flags for record in found.viewed] == [goes_on, goes_on, flag.ACCUMULATES, 0]
+
+
+def test_a_background_response_and_its_polls():
+    def request(name, kind, tokens):
+        keys = {"litellm.call_id": name, "llm.request.type": kind, "gen_ai.response.id": "resp_1"}
+        return span(name, "job", usage(tokens, operation=None) | keys, scope="litellm")
+
+    found = Reading(
+        request("create", "aresponses", None), request("early", "aget_responses", None), request("read", "aget_responses", 9)
+    )
+    assert [(record.flags, record.view.ids, bool(record.view.usage)) for record in found.viewed] == [
+        (0, ("resp_1",), False),
+        (flag.SHOWN_AGAIN, ("resp_1",), True),
+    ]
+
+
+def test_pipecats_speech_and_its_input_on_anthropic():
+    place = {"scope": "pipecat"}
+    heard = usage(None, model="whisper-1", operation="stt") | {"metrics.audio_seconds": 3.5}
+    spoken = usage(None, model="tts-1", operation="tts") | {"metrics.character_count": 20}
+    answer = call("llm", None, 5007, model="claude-sonnet-4-5", provider="anthropic", cached=3400, **place)
+    found = Reading(span("stt", None, heard, **place), span("tts", None, spoken, **place), answer)
+    assert [(record.view.usage.input, record.view.usage.details) for record in found.viewed] == [
+        (None, {"input_audio_seconds": 3.5}),
+        (None, {"input_characters": 20}),
+        (8407, None),
+    ]

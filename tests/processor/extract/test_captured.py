@@ -177,6 +177,28 @@ def test_an_unknown_emitter_that_only_keeps_the_answer():
     assert read_span({"acme.result": {"usage": "heavy", "tokens": [1, 2]}}, "save").viewed == []
 
 
+def test_langchains_buckets_for_a_tier_and_for_cache_lifetimes():
+    details = {"input_token_details": {"flex": 400, "flex_cache_read": 600}, "output_token_details": {"flex": 200}}
+    found = read_span(COUNTED | {"langsmith.metadata.usage_metadata": LANGCHAIN | details})
+    assert (found.counts, found.view.route.tier) == ((1000, 200, 600, 0, 0), "flex")
+    buckets = {"input": 100, "input_cache_creation": 0, "input_ephemeral_1h_input_tokens": 500, "output": 10, "total": 610}
+    found = read_span({"langfuse.observation.type": "generation", "langfuse.observation.usage_details": buckets})
+    assert (found.counts, found.view.usage.details) == ((600, 10, 0, 500, 0), {"cache_write_1h_tokens": 500})
+
+
+def test_anthropics_object_shows_that_an_input_left_out_the_cache():
+    attributes = COUNTED | {"llm.token_count.prompt": 4000, "llm.token_count.prompt_details.cache_read": 600}
+    answer = {"usage": {"input_tokens": 4000, "cache_read_input_tokens": 600, "output_tokens": 200}}
+    assert read_span(attributes | {"output.value": answer}).counts[0] == 4600
+
+
+def test_counts_and_a_model_in_two_objects():
+    found = read_span(
+        {"acme.metrics": {"prompt_tokens": 9, "completion_tokens": 2, "tokens": 11}, "acme.metadata": {"model": "gpt-5"}}, "llm"
+    )
+    assert (found.counts, found.view.route.model) == ((9, 2, 0, 0, 0), "gpt-5")
+
+
 def test_bedrocks_tier_and_latency():
     answer = {"usage": {"inputTokens": 1000}, "serviceTier": {"type": "flex"}, "performanceConfig": {"latency": "optimized"}}
     route = read_span(COUNTED | {"output.value": answer}).view.route

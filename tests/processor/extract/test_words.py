@@ -85,6 +85,31 @@ def test_words_fill_in_beside_a_rows_keys():
     assert (found.view.route.tier, found.view.route.region) == ("flex", "us")
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "llm.request.tokens llm.response.tokens engine",
+        "n_prompt_tokens n_gen_tokens model_version",
+        "tok_in tok_out llm.deployment",
+    ],
+)
+def test_less_usual_words(keys):
+    found = read_span(dict(zip(keys.split(), [100, 20, "gpt-5"], strict=True)))
+    assert (found.counts, found.view.route.model, found.noted) == ((100, 20, 0, 0, 0), "gpt-5", [])
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "tier"), [("llm.tier", "Flex", "flex"), ("tier", "gold", None), ("plan.tier", "priority", None)]
+)
+def test_a_bare_tier_may_be_the_customers(key, value, tier):
+    assert read_span(usage(100) | {key: value}).view.route.tier == tier
+
+
+def test_a_part_that_is_larger_than_its_whole_is_reported():
+    assert read_span(usage(100) | {"gen_ai.usage.tool_use_prompt_tokens": 50}).noted == []
+    assert read_span(usage(100) | {"gen_ai.usage.tool_use_prompt_tokens": 500}).noted[0][0] == "unread_count"
+
+
 def test_a_tiers_name_in_a_count_is_the_tier():
     found = read_span({"model": "gpt-5", "usage.batch_input_tokens": 100, "usage.batch_output_tokens": 20})
     assert (found.counts, found.view.route.tier) == ((100, 20, 0, 0, 0), "batch")

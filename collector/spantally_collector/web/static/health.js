@@ -3,6 +3,7 @@ import { card, count, h, money, muted, table } from "./dom.js";
 import { api } from "./state.js";
 
 const yaml = (text) => text && h("pre", {}, text);
+const worth = (found) => (Number(found.worth_usd) ? `, about ${money(found.worth_usd, "USD")}` : "");
 
 export async function budgets() {
   const found = await api("budgets");
@@ -32,15 +33,16 @@ export async function status() {
   return [
     card("Emitters",
       table([["Emitter", (row) => row.emitter], ...Object.entries(columns).map(([heading, field]) => [heading, (row) => count(row[field]), true])], found.emitters),
-      muted(`Calls that wait for their labels: ${count(found.pending_calls)}.`)),
-    found.problems.map((problem) => card(`${problem.cause} (${count(problem.count)})`,
+      muted(`The figures are of all time. Calls that wait for their labels now: ${count(found.pending_calls)}.`)),
+    found.problems.map((problem) => card(`${problem.cause} (${count(problem.count)}${worth(problem)})`,
       h("p", {}, problem.meaning),
-      problem.cases.map((one) => muted(`${count(one.count)} × ${one.emitter} ${one.detail}`)),
+      problem.cases.map((one) => muted(`${count(one.count)} × ${one.emitter} ${one.detail}${worth(one)}`)),
       h("p", {}, problem.advice), yaml(problem.yaml))),
     found.senders.map((sender) => card(sender.service,
-      h("p", {}, `Its metrics show ${count(sender.in_metrics)} output tokens, and its calls ${count(sender.counted)}. ${sender.advice}`))),
+      h("p", {}, `Since ${sender.since.slice(0, 10)}, its metrics show ${count(sender.in_metrics)} output tokens, and its calls ${count(sender.counted)}. ${sender.advice}`))),
     found.labels.map((label) => card(`The ${label.label} label`,
-      h("p", {}, `Of ${count(label.calls)} calls, the counters show ${count(label.other)} as other and ${count(label.unknown)} as unknown.`), yaml(label.yaml))),
+      h("p", {}, `Of ${count(label.calls)} calls ${label.since ? `since ${label.since.slice(0, 10)}` : "in all time"}, the counters show ${count(label.other)} as other and ${count(label.unknown)} as unknown.`),
+      label.keys.length > 0 && muted(`These keys look like it, and are not read: ${label.keys.join(", ")}`), yaml(label.yaml))),
     found.forward && queue("Records for the backend", found.forward.outbox_records, found.forward.failure),
     found.replica && queue("Changes for PostgreSQL", found.replica.backlog, found.replica.failure),
   ];

@@ -123,7 +123,7 @@
     tier: [openai.response.service_tier, gen_ai.openai.response.service_tier, anthropic.response.service_tier, gen_ai.response.service_tier]
     speed: [anthropic.response.speed, anthropic.usage.speed, gen_ai.response.speed]
     ids: [gen_ai.response.id, anthropic.request.id, aws.request_id]
-    error: [error.type]
+    error: [error.type, error.message]
     input: [gen_ai.usage.input_tokens, gen_ai.usage.prompt_tokens]
     output: [gen_ai.usage.output_tokens, gen_ai.usage.completion_tokens]
     total: [gen_ai.usage.total_tokens, llm.usage.total_tokens]

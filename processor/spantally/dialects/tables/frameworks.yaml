@@ -31,7 +31,10 @@
 # Strands for TypeScript passes on Anthropic's and Bedrock's input, and adds up its total from that.
 - name: strands-typescript-anthropic
   like: strands-typescript
-  when: {has: [gen_ai.event.start_time], attributes: {gen_ai.request.model: [claude*, "*anthropic.claude*"]}}
+  when:
+    has: [gen_ai.event.start_time]
+    lacks: [gen_ai.server.time_to_first_token]  # Strands for Python, which adds the cache in, has this
+    attributes: {gen_ai.request.model: [claude*, "*anthropic.claude*"]}
   quirks: [input_excludes_cache]
 
 # The scope and the provider are the service's name.
@@ -163,7 +166,7 @@
 - name: openinference-claude-agent-sdk
   like: openinference-unnamed-agents
   when: {scope: [openinference.instrumentation.claude_agent_sdk, "@arizeai/openinference-instrumentation-claude-agent-sdk"]}
-  quirks: [trust_totals]
+  quirks: [trusted_total]
 
 # Both vocabularies are on one span, and only OpenInference's output is sure to hold the thoughts.
 - name: openinference-google-adk

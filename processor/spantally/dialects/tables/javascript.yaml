@@ -132,7 +132,7 @@
     - {role: other}
   fields:
     agent_name: [entity.name]
-  quirks: [trust_totals]
+  quirks: [trusted_total]
 
 # TanStack AI gives the unit of what is not billed in tokens.
 - name: tanstack-seconds

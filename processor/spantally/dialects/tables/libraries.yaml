@@ -147,7 +147,7 @@
     reasoning: [llm.*.usage#completion_tokens_details.reasoning_tokens, llm.*.usage#output_tokens_details.reasoning_tokens]
 
 - name: litellm-raw-other
-  when: {scope: litellm, name: raw_gen_ai_request}
+  when: {scope: litellm, name: raw_gen_ai_request, lacks: [llm.*.usage*]}
   roles: [{role: other}]
 
 # Whatever the scope, since under an open span LiteLLM writes onto that span.

@@ -1,0 +1,14 @@
+"""What the parts of the status share."""
+
+from typing import Any, Final
+
+import yaml
+
+HOUR: Final = 3600 * 10**9
+MAX_SHOWN: Final = 10
+
+Section = dict[str, Any]
+
+
+def as_yaml(document: object) -> str:
+    return yaml.safe_dump(document, default_flow_style=None, sort_keys=False, allow_unicode=True, width=120).rstrip()

@@ -11,9 +11,12 @@ from spantally.problems import Problems, by_cause
 from spantally_collector.config.model import Config
 from spantally_collector.maintenance.backfill import Backfill
 from spantally_collector.query.periods import Period
+from spantally_collector.reports.status import read_status
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
+from spantally_collector.store.health import read_health
+from spantally_collector.store.problem_log import store_problems
 from spantally_collector.store.queries import LedgerSource
 
 FIELDS = ("calls", "input", "cache_read", "cache_write", "output", "reasoning", "cost")
@@ -111,6 +114,12 @@ class Inside:
 
     def gauge(self, name):
         return summed(self.pipeline.ledger.gauge(name).values())
+
+    def status(self):
+        with self.database.transaction():
+            store_problems(self.database, self.problems, self.now)
+        self.problems.drain()
+        return read_status(self.config, LedgerSource(self.pipeline.ledger), read_health(self.database))
 
     def causes(self):
         return by_cause(self.problems.counts)

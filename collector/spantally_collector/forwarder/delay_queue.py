@@ -6,13 +6,13 @@ from typing import Final, Protocol
 
 from google.protobuf.message import DecodeError
 from spantally.model.run import Change
+from spantally.otlp.envelopes import count_records
 
 from spantally.accounting.inbox import Inbox
 from spantally.annotations.corrector import Corrector
 from spantally.annotations.summaries import provisional_id, provisional_request
 from spantally.extract import Reader
 from spantally.otlp import decode_protobuf
-from spantally.otlp.envelopes import count_records
 from spantally.problems import Cause, Problems
 from spantally.redaction.requests import Redactor
 from spantally.redaction.texts import Masker

@@ -5,10 +5,10 @@ and what many records share (emitters, dialects, routes) is in the dictionary. A
 """
 
 from typing import Any, Final, final
-from mypy_extensions import mypyc_attr
 
 import msgspec
 from librt.strings import BytesWriter, write_i64_le
+from mypy_extensions import mypyc_attr
 
 from spantally.model.record import Context, Labels, Origin, Record, View
 from spantally.model.route import Claim

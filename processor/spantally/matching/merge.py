@@ -1,6 +1,7 @@
 """A call before it is priced: its views, merged field by field."""
 
 from typing import final
+
 from mypy_extensions import mypyc_attr
 
 from spantally.matching.pairing import Group

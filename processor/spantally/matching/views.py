@@ -1,9 +1,9 @@
 """A view as its run completes it: with its ancestors, the labels that it inherits, and the counts that it really means."""
 
 from typing import Final, final
-from mypy_extensions import mypyc_attr
 
 from msgspec.structs import replace
+from mypy_extensions import mypyc_attr
 
 from spantally.attribution import Ancestors
 from spantally.model.call import Call

@@ -5,6 +5,7 @@ gets a reversal and a new entry, in a new part.
 """
 
 from typing import Final, final
+
 from mypy_extensions import mypyc_attr
 
 from spantally.model.call import Call

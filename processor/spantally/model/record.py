@@ -1,6 +1,7 @@
 """What is kept of a span or log event: numbers and identities, never content."""
 
 from typing import Final, final
+
 from mypy_extensions import mypyc_attr
 
 from spantally.model.route import Claim, Route

@@ -1,6 +1,7 @@
 """What is known of a run as a whole. A long run's summary is stored, so that one more call need not read all its parts."""
 
 from typing import Final, NamedTuple, final
+
 from mypy_extensions import mypyc_attr
 
 from spantally.model.call import UNKNOWN, Call

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Final, final
+
 from mypy_extensions import mypyc_attr
 
 # The fields, in the order of `values`.

@@ -1,6 +1,7 @@
 """Token buckets. They are inclusive: `input` holds both cache counts, and `output` holds `reasoning`. None is not zero."""
 
 from typing import Final, final
+
 from mypy_extensions import mypyc_attr
 
 SCHEMA_VERSION: Final = 1

@@ -12,7 +12,7 @@ DIALECTS = [
         "when": {"scope": "z"},
         "amends": True,
         "fields": {"finish_reason": ["finish"], "shown_again": ["cached"]},
-        "quirks": ["calls_accumulate", "trust_totals"],
+        "quirks": ["calls_accumulate", "trusted_total"],
     }
 ]
 SETTINGS = Settings.from_config({"dialects": DIALECTS})

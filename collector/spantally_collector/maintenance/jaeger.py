@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, Final
 
-from spantally.otlp.protocols import STATUS_ERROR
+from spantally.otlp.tags import STATUS_ERROR
 from spantally_collector.json_files import items_of
 
 Node = dict[str, Any]

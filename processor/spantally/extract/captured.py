@@ -12,14 +12,16 @@ from spantally.extract.audit import Audit
 from spantally.extract.completion import Completed, has_any
 from spantally.extract.counts import is_sane, is_unread
 from spantally.extract.documents import UsageObject, last_usage_in, usage_objects
-from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.fields import FieldSet
 from spantally.extract.parts import Numbers, cost_of, usage_of
+from spantally.extract.picked import Picked, Slots
 from spantally.extract.traits import Traits
 from spantally.extract.values import Values, clean_id, clean_label, follow
 from spantally.model.money import NANOS
 from spantally.model.record import SHOWN_AGAIN, View
 from spantally.model.route import HARNESS, REPORTED, Claim
 from spantally.model.usage import Usage, added, fullest
+from spantally.otlp.any_value import decode_value
 
 MAX_OBJECTS: Final = 4  # a framework repeats the vendor's object in its own words
 NO_QUIRKS: Final[frozenset[str]] = frozenset()
@@ -67,15 +69,15 @@ class Captured:
             self._read_request(view, picked, traits)
         return flags
 
-    def _text(self, raw: object) -> str | None:
-        value = self._values.decode(raw)
+    def _text(self, raw: bytes) -> str | None:
+        value = decode_value(raw)
         return value if isinstance(value, str) else None
 
-    def _has_clue(self, raw: object, view: View) -> bool:
+    def _has_clue(self, raw: bytes, view: View) -> bool:
         text = self._text(raw)
         return text is None or clues.has_clue(text, self._clues) or clues.has_input_without_cache(text, view.usage)
 
-    def _read(self, view: View, raw: object, source: Source, traits: Traits, is_usage: bool) -> int:
+    def _read(self, view: View, raw: bytes, source: Source, traits: Traits, is_usage: bool) -> int:
         document = self._values.documents[raw]
         if document is None and (text := self._text(raw)):
             document = last_usage_in(text)

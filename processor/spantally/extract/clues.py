@@ -44,7 +44,7 @@ CLUES: Final = tuple(
         ("reasoning", "thoughts", _NOT_ZERO),
     )
 )
-COUNT_MARKS: Final = ("tokens", "Token", "eval_count", "billed")
+COUNT_MARKS: Final = (b"tokens", b"Token", b"eval_count", b"billed")
 INPUTS: Final = re.compile(r'"input_tokens": ?(\d+)')
 ASKED_TIER: Final = re.compile(r"service_tier\W{1,5}(flex|priority|batch|fast)")
 # A Responses API answer has items with ids like Anthropic's, so those come last.
@@ -65,21 +65,17 @@ def clues_for(present: Collection[str]) -> tuple[Clue, ...]:
     return tuple([clue for clue in CLUES if clue.field not in present])
 
 
-def mentions_usage(raw: object) -> bool:
-    """On the value as its encoding holds it. Most captured outputs are only text, and this is all that they cost."""
-    if type(raw) is bytes:
-        return raw.find(b"usage") >= 0 or raw.find(b"Usage") >= 0
-    return type(raw) is not str or "usage" in raw or "Usage" in raw
+def mentions_usage(raw: bytes) -> bool:
+    """On the value as it is encoded. Most captured outputs are only text, and this is all that they cost."""
+    return raw.find(b"usage") >= 0 or raw.find(b"Usage") >= 0
 
 
-def mentions_counts(raw: object) -> bool:
-    if type(raw) is bytes:
-        return mentions_usage(raw) or any(raw.find(word.encode()) >= 0 for word in COUNT_MARKS)
-    return mentions_usage(raw) or any(word in str(raw) for word in COUNT_MARKS)
+def mentions_counts(raw: bytes) -> bool:
+    return mentions_usage(raw) or any(raw.find(word) >= 0 for word in COUNT_MARKS)
 
 
-def mentions_tier(raw: object) -> bool:
-    return raw.find(b"_tier") >= 0 if type(raw) is bytes else type(raw) is str and "_tier" in raw
+def mentions_tier(raw: bytes) -> bool:
+    return raw.find(b"_tier") >= 0
 
 
 def has_clue(text: str, clues: tuple[Clue, ...]) -> bool:

@@ -7,8 +7,8 @@ from spantally.dialects.field_words import field_in, is_beside_counts
 from spantally.dialects.source import Patterns, Source, parse_source
 from spantally.dialects.table import Sources
 from spantally.dialects.vocabulary import COSTS, COUNTS, MODELS, NOT_PROVIDERS, PARTIAL_COUNTS
-from spantally.extract.fields import Slots
 from spantally.extract.parts import AS_THE_ROW_SAYS, Spelling, spelling_of
+from spantally.extract.picked import Slots
 
 WHOLES: Final = {"uncached_input": "input", "visible_output": "output"}
 # A row that takes one of these away takes the counts with it that would add to it.

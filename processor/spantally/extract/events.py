@@ -9,7 +9,8 @@ from typing import Final
 from spantally.extract.audit import Appraiser, Audit
 from spantally.extract.completion import Completed, completed
 from spantally.extract.extractor import Extractor
-from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.fields import FieldSet
+from spantally.extract.picked import Picked, Slots
 from spantally.extract.resource import Resource, digest
 from spantally.extract.roles import CERTAIN
 from spantally.extract.settings import LabelSources, ReadSettings
@@ -40,13 +41,13 @@ class Identifier:
         if _present(plain, slots) != _present(reading, slots):
             unheard = Audit("", Problems(), Appraiser())
             verdict = extractor.verdict._replace(certainty=CERTAIN)
-            self._plain = Extractor(dialect, verdict, plain, self._session, {}, slots, values, unheard)
+            self._plain = Extractor(dialect, verdict, plain, extractor.labels, slots, values, unheard)
 
     def identify(self, event: Record, picked: Picked, sent: int, emitter: str, resource: Resource, tenant: str | None) -> None:
         trace, span = (given if given.strip(b"\0") else b"" for given in (event.run, event.parent))
         if len(trace) not in (0, 16) or len(span) not in (0, 8):
             raise BadId
-        group = self._run.texts(self._run.pick(picked)).get("run")
+        group = self._run.texts(picked).get("run")
         sequence = self._sequence.every_text(picked)
         spend, context = self._contents(event, picked, emitter)
         identity = (sent, trace, span, emitter, event.origin.process, tenant, group, sequence, spend, context)
@@ -54,7 +55,7 @@ class Identifier:
         event.parent = span if trace else b""
         if not trace:
             event.flags |= UNTRACED
-            group = group or self._session.labels(self._session.pick(picked)).get("session") or resource.session
+            group = group or self._session.labels(picked).get("session") or resource.session
             # An event with no time of its own must not change runs when it comes again on another day.
             event.run = digest(16, tenant, resource.service, group, sent // DAY) if group else digest(16, *identity)
 

@@ -1,8 +1,7 @@
 """An extractor reads the records of one layout, dialect and role. What needs no values is decided when it is made."""
 
-from typing import Final
+from typing import Final, final
 
-from spantally.cache import Memo, in_bytes
 from spantally.dialects.count_words import TIERS
 from spantally.dialects.operation_words import READ
 from spantally.dialects.row import Role
@@ -19,10 +18,11 @@ from spantally.extract.audit import INPUT_PROVEN_APART, OUTPUT_PROVEN_APART, Aud
 from spantally.extract.captured import Captured
 from spantally.extract.completion import Completed, has_any
 from spantally.extract.counts import CountReader, is_unread
-from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.fields import FieldSet
+from spantally.extract.picked import Picked, PickedMemo, Slots
 from spantally.extract.roles import CERTAIN, IF_ANSWERED, UNLESS_BARE, Verdict, model_keys
 from spantally.extract.traits import Traits, traits_of
-from spantally.extract.values import Values, as_number
+from spantally.extract.values import Values, as_number, clean_text
 from spantally.model.record import (
     AGENT,
     CACHE_PROVEN_APART,
@@ -40,20 +40,21 @@ from spantally.model.record import (
     View,
 )
 from spantally.model.usage import Usage
+from spantally.otlp.any_value import decode_value
 
 ROLES: Final[dict[Role, int]] = {"call": CALL, "failed_call": CALL, "agent": AGENT, "step": PLAIN, "tool": TOOL, "other": PLAIN}
 PROOFS: Final = CACHE_PROVEN_APART | REASONING_PROVEN_APART
 MAX_KEYS_SHOWN: Final = 4
 
 
+@final
 class Extractor:
     def __init__(
         self,
         dialect: Dialect,
         verdict: Verdict,
         reading: Completed,
-        labels: FieldSet,
-        label_memo: dict[Picked, Labels],
+        label_memo: PickedMemo[Labels],
         slots: Slots,
         values: Values,
         audit: Audit,
@@ -63,7 +64,8 @@ class Extractor:
         self.role = ROLES[verdict.role]
         self.is_call = self.role == CALL
         self.looks_for_exceptions = EXCEPTION_MEANS_FAILED in dialect.quirks
-        self.pick_labels, self.labels = labels.pick, label_memo
+        self.labels = label_memo
+        self._name = dialect.name
         self._values, self._audit = values, audit
 
         self._counts = CountReader(reading, self.is_call, ZERO_COST_IS_UNKNOWN in dialect.quirks, slots, values, audit)
@@ -77,8 +79,7 @@ class Extractor:
         # The fallback is often in a large JSON value, so it is not looked at when there is a better key.
         names = [name for name in (*TRAITS, "plain_tier") if name != "fallback_model" or not has_any(fields, slots, *MODELS[:2])]
         self._trait_fields = FieldSet(fields, names, slots, values)
-        self._pick_traits = self._trait_fields.pick
-        self._traits: dict[Picked, Traits] = Memo(self._read_traits, values.capacity, in_bytes(overhead=700))
+        self._traits = PickedMemo(self._trait_fields.slots, slots, self._read_traits, values.choices, 700)
 
         self._flags = FAILED if verdict.role == "failed_call" else 0
         if verdict.kind == READ:
@@ -101,11 +102,9 @@ class Extractor:
         self.has_duration, self.has_context = bool(self._duration), bool(self._context)
         self.is_audited = bool(self._models or self._unread)
         self.is_simple = not (self.has_view or self.has_context or self.is_audited)
-        read = [labels] if self.is_simple else [labels, self._trait_fields, self._ids]
-        self.needs_name = any(slots.name in some.places for some in read if some is not None)
 
-    def _read_traits(self, raws: Picked) -> Traits:
-        texts = self._trait_fields.texts(raws)
+    def _read_traits(self, picked: Picked) -> Traits:
+        texts = self._trait_fields.texts(picked)
         tier = self._tier or texts.get("plain_tier", "").lower()
         if tier in TIERS:
             texts.setdefault("tier", tier)
@@ -113,10 +112,10 @@ class Extractor:
 
     def describe(self, record: Record, picked: Picked, emitter: str, is_damaged: bool) -> None:
         """Gives a record its view, if it turns out to have one. `is_damaged` says that it failed or lost attributes."""
-        traits = self._traits[self._pick_traits(picked)]
+        traits = self._traits.get(picked)
         usage, flags = self._counts.usage(picked, traits, emitter)
-        ids = () if self._ids is None else self._ids.every_text(picked)
-        view = View(emitter, self.dialect.name, traits.route, usage, ids, None, traits.running and not self.is_call)
+        ids: tuple[str, ...] = () if self._ids is None else self._ids.every_text(picked)
+        view = View(emitter, self._name, traits.route, usage, ids, None, traits.running and not self.is_call)
         if self._counts.has_cost:
             view.claim = self._counts.claim(picked, traits, emitter, self.dialect.name)
         if self._captured is not None:
@@ -176,7 +175,7 @@ class Extractor:
     def _vendor_condition(self, picked: Picked, traits: Traits) -> str:
         """A framework passes on each vendor's counts, so a habit is known only for this provider, or this family of models."""
         given = [
-            (name, source.key, self._values.texts[picked[place]])
+            (name, source.key, clean_text(self._values.extract(source, picked[place])))
             for name, place, source in self._trait_fields.found
             if source.is_whole
         ]
@@ -190,8 +189,8 @@ class Extractor:
 
     def audit(self, picked: Picked) -> None:
         """For a record that yielded no view."""
-        route = self._traits[self._pick_traits(picked)].route
-        numbers = [(key, as_number(self._values.decode(picked[place])), count) for key, place, count in self._unread]
+        route = self._traits.get(picked).route
+        numbers = [(key, as_number(decode_value(picked[place])), count) for key, place, count in self._unread]
         unread = [(key, number, count) for key, number, count in numbers if number and is_unread(number, count, None, 0)]
         if unread:
             keys = sorted([key for key, _, _ in unread])[:MAX_KEYS_SHOWN] + (self._models[:1] if route.model else [])
@@ -207,7 +206,7 @@ class Extractor:
             used = view.usage.input
         if used is None and not window:
             return None
-        model = self._traits[self._pick_traits(picked)].route.model
+        model = self._traits.get(picked).route.model
         return Context(None if used is None else round(used), round(window) if window else None, model)
 
     def duration(self, picked: Picked, emitter: str) -> int:

@@ -4,20 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from spantally.cache import Memo, in_bytes
+from spantally.cache import Memo
 from spantally.dialects.table import Dialect, Rule, Sources
 from spantally.dialects.vocabulary import MODELS
 from spantally.extract.audit import Audit
 from spantally.extract.completion import Completed, completed
 from spantally.extract.events import Identifier
 from spantally.extract.extractor import Extractor
-from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.fields import FieldSet
+from spantally.extract.picked import Picked, PickedMemo, Slots
 from spantally.extract.roles import CERTAIN, Signs, Verdict, by_words, check_call, contents_of
 from spantally.extract.settings import LabelSources
 from spantally.extract.values import Values, as_text, clean_text
 from spantally.model.record import Labels
 
 EVENT_NAME: Final = "event.name"
+CHOICE_BYTES: Final = 1000
 
 
 class ScopeContext(NamedTuple):
@@ -28,32 +30,31 @@ class ScopeContext(NamedTuple):
     amendments: list[Rule]
     common: Dialect
     label_sources: LabelSources
-    label_memo: Callable[[FieldSet], dict[Picked, Labels]]
+    label_memo: Callable[[FieldSet, Slots], PickedMemo[Labels]]
     values: Values
     audit: Audit
 
 
-class ByName:
+ByName = PickedMemo[Extractor]
+
+
+def _by_name(judge: Callable[[Signs], Extractor], reading: Completed, slots: Slots, context: ScopeContext) -> ByName:
     """The choice for records whose name, status and model matter too. Most records' names are never looked at."""
+    # A model inside a JSON value is there with much else, and would make each key a new one.
+    fields = FieldSet(reading.fields, ("operation", "error", *MODELS), slots, context.values)
+    found = [(name, slot, source) for name, slot, source in fields.found if not source.path]
 
-    def __init__(self, judge: Callable[[Signs], Extractor], reading: Completed, slots: Slots, context: ScopeContext) -> None:
-        self._judge, self._context = judge, context
-        found = FieldSet(reading.fields, ("operation", "error", *MODELS), slots, context.values).found
-        # A model inside a JSON value is there with much else, and would make each key a new one.
-        self._found = [(name, place, source) for name, place, source in found if not source.path]
-        self._places = [*[place for _, place, _ in self._found], slots.name, slots.failed]
-        self.pick = slots.key_picker(self._places)
-        self.extractors: dict[Picked, Extractor] = Memo(self._choose, context.values.capacity, in_bytes())
-
-    def _choose(self, raws: Picked) -> Extractor:
+    def choose(picked: Picked) -> Extractor:
         texts: dict[str, list[str]] = defaultdict(list)
-        for (name, _, source), raw in zip(self._found, raws, strict=False):
-            if text := clean_text(self._context.values.extract(source, raw)):
+        for name, slot, source in found:
+            if text := clean_text(context.values.extract(source, picked[slot])):
                 texts["model" if name in MODELS else name].append(text)
-        given_name, failed = raws[-2:]
         model = texts["model"][0] if texts["model"] else ""
-        failed = failed or bool(texts["error"])
-        return self._judge(Signs(tuple(texts["operation"]), as_text(given_name), model, failed, self._context.is_event))
+        failed = picked.has_failed() or bool(texts["error"])
+        return judge(Signs(tuple(texts["operation"]), as_text(picked.name()), model, failed, context.is_event))
+
+    wanted = [*[slot for _, slot, _ in found], slots.name, slots.failed]
+    return PickedMemo(wanted, slots, choose, context.values.choices, CHOICE_BYTES)
 
 
 class Layout:
@@ -75,9 +76,7 @@ class Layout:
             if rule.failed is not None:
                 tested.add(slots.failed)
         self._tested = sorted([place for place in tested if place is not None])
-        self.pick_tested = slots.key_picker(self._tested)
-        self.choices: dict[Picked, Extractor | ByName] = Memo(self._choose, context.values.capacity, in_bytes())
-        self.needs_name = max(self._tested, default=0) > slots.absent
+        self.choices = PickedMemo(self._tested, slots, self._choose, context.values.choices, CHOICE_BYTES)
 
         self._amended: dict[tuple[Dialect, tuple[Rule, ...]], Dialect] = {}
         self._readings: dict[Dialect, Completed] = {}
@@ -97,17 +96,17 @@ class Layout:
                 return False
         return True
 
-    def _choose(self, raws: Picked) -> Extractor | ByName:
-        given = dict(zip(self._tested, raws, strict=False))
+    def _choose(self, picked: Picked) -> Extractor | ByName:
+        given = {slot: picked[slot] for slot in self._tested}
         rule = next((rule for rule in self._rules if self._holds(rule, given)), None)
         if rule is None:
-            return self._settled(self._context.common, Verdict("other"))
+            return self._extractor(self._context.common, Verdict("other"))
         dialect = self._with_amendments(rule.dialect, tuple([one for one in self._amendments if self._holds(one, given)]))
         contents = contents_of(self._reading(dialect), self._slots)
 
         if rule.role == "by_words":
             if contents.plain_role is not None:
-                return self._settled(dialect, Verdict(contents.plain_role))
+                return self._extractor(dialect, Verdict(contents.plain_role))
             return self._choose_by_name(dialect, rule.role, lambda signs: by_words(contents, signs))
         if rule.role not in ("call", "failed_call"):
             verdict = Verdict(rule.role)
@@ -117,19 +116,15 @@ class Layout:
             verdict = check_call(rule.role, Signs(self._operations(dialect, given)))
         else:
             return self._choose_by_name(dialect, rule.role, lambda signs: check_call(rule.role, signs))
-        return self._settled(dialect, verdict)
-
-    def _settled(self, dialect: Dialect, verdict: Verdict) -> Extractor | ByName:
-        extractor = self._extractor(dialect, verdict)
-        if extractor.needs_name and not self.needs_name:
-            return self._choose_by_name(dialect, verdict, lambda _: verdict)
-        return extractor
+        return self._extractor(dialect, verdict)
 
     def _choose_by_name(self, dialect: Dialect, judged_as: object, judge: Callable[[Signs], Verdict]) -> ByName:
         key = (dialect, judged_as)
         if key not in self._by_name:
             reading = self._reading(dialect)
-            self._by_name[key] = ByName(lambda signs: self._extractor(dialect, judge(signs)), reading, self._slots, self._context)
+            self._by_name[key] = _by_name(
+                lambda signs: self._extractor(dialect, judge(signs)), reading, self._slots, self._context
+            )
         return self._by_name[key]
 
     def _operations(self, dialect: Dialect, given: dict[int, object]) -> tuple[str, ...]:
@@ -159,7 +154,7 @@ class Layout:
             sources = context.label_sources.labels(built_in, is_call)
             labels = FieldSet(sources, sources, slots, context.values)
             self._extractors[dialect, verdict] = Extractor(
-                dialect, verdict, self._reading(dialect), labels, context.label_memo(labels), slots, context.values, context.audit
+                dialect, verdict, self._reading(dialect), context.label_memo(labels, slots), slots, context.values, context.audit
             )
         return self._extractors[dialect, verdict]
 

@@ -5,8 +5,7 @@ from typing import Final
 
 from spantally.cache import Memo, in_bytes
 from spantally.dialects.label_words import SYNONYMS, resembled
-from spantally.extract.values import as_name
-from spantally.otlp.protocols import Text
+from spantally.extract.values import Text, as_name
 from spantally.problems import Lookalike, Problems
 
 MAX_KEYS: Final = 64  # of one scope or resource

@@ -14,7 +14,7 @@ from spantally.extract.traits import Traits
 from spantally.model.record import CACHE_PROVEN_APART, REASONING_PROVEN_APART
 from spantally.model.usage import Details, Usage
 
-Numbers = dict[str, float]
+Numbers = dict[str, int | float]
 
 MEDIA: Final = ("text", "audio", "image", "video")
 ANTHROPIC_CACHE: Final = (("cache", "read", "input", "tokens"), ("cache", "creation", "input", "tokens"))

@@ -1,8 +1,4 @@
-"""Decides once for each shape of record, not once for each record.
-
-A record's keys look up a plan, which picks the values that matter. Records whose keys differ only in others, such as how many
-messages they have, share a layout. The few values that the dialects' conditions test then look up the extractor.
-"""
+"""Works out what each scope's plans need: the rules that cover it, the keys that matter, and how labels are read."""
 
 from functools import partial
 from typing import Final
@@ -14,42 +10,18 @@ from spantally.dialects.label_words import label_in
 from spantally.dialects.source import Patterns
 from spantally.dialects.table import Table
 from spantally.extract.audit import Appraiser, Audit
-from spantally.extract.extractor import Extractor
-from spantally.extract.fields import FieldSet, Pick, Picked, picker
-from spantally.extract.layout import EVENT_NAME, ByName, Layout, ScopeContext
-from spantally.extract.lookalikes import MAX_KEYS, Lookalikes, Resemblance
+from spantally.extract.fields import FieldSet
+from spantally.extract.layout import EVENT_NAME, ScopeContext
+from spantally.extract.lookalikes import MAX_KEYS, Lookalikes
+from spantally.extract.picked import Picked, PickedMemo, Slots, contexts
+from spantally.extract.plans import LAYOUT_BYTES, PLAN_BYTES, Plan, Scope
 from spantally.extract.settings import LabelSources
-from spantally.extract.values import Values, as_name, as_text
+from spantally.extract.values import Text, Values, as_name, as_text
 from spantally.model.record import Labels
-from spantally.otlp.protocols import Text
+from spantally.otlp.attribute_cache import ShapeCache
 from spantally.problems import Problems
 
-PLAN_BYTES: Final = 24 * 2**20
-LAYOUT_BYTES: Final = 40_000  # about what a layout with its extractors costs
-MAX_KEY_BYTES: Final = 2**16  # of one record's keys, for its plan to be kept
-
-Keys = tuple[bytes, ...]
-# How to pick a record's values, whether to add its name and status, and how to find its extractor from what was picked.
-Plan = tuple[Pick, bool, Pick, dict[Picked, Extractor | ByName], Layout]
-
-
-class Scope:
-    """The plans for one instrumentation scope's spans, or its events."""
-
-    def __init__(self, context: ScopeContext, wanted: dict[bytes, str | None], lookalikes: Lookalikes, room: Capacity) -> None:
-        self.name, self.audit = context.audit.scope, context.audit
-        self.resemblances: frozenset[Resemblance] = frozenset()
-        self._wanted, self._lookalikes = wanted, lookalikes
-        self._layouts = Memo(partial(Layout, context), room, in_bytes(MAX_KEY_BYTES, LAYOUT_BYTES))
-        self.plans: dict[Keys, Plan] = Memo(self._plan, room, in_bytes(MAX_KEY_BYTES, overhead=500, copies=3))
-
-    def _plan(self, keys: Keys) -> Plan:
-        wanted = list(map(self._wanted.__getitem__, keys))
-        if len(self.resemblances) < MAX_KEYS and not (found := self._lookalikes.among(keys)) <= self.resemblances:
-            self.resemblances |= found
-        layout = self._layouts[tuple(filter(None, wanted))]
-        take = picker([place for place, key in enumerate(wanted) if key])
-        return take, layout.needs_name, layout.pick_tested, layout.choices, layout
+LABELS_BYTES: Final = 300
 
 
 class Planner:
@@ -62,7 +34,8 @@ class Planner:
         self.span_scopes: dict[Text, Scope] = Memo(partial(self._scope, "span"), self._room, weigh_scope)
         self.event_scopes: dict[Text, Scope] = Memo(partial(self._scope, "event"), self._room, weigh_scope)
         self._wanted: dict[bytes, str | None] = Memo(self._want, PLAN_BYTES // 8, in_bytes())
-        self._label_memos: dict[object, list[dict[Picked, Labels]]] = Memo(lambda _: [], 1024)
+        self._plans = ShapeCache[Plan](PLAN_BYTES)
+        self._label_contexts: dict[object, int] = Memo(lambda _: next(contexts), 1024)
 
         keys, label_keys = {EVENT_NAME}, {"service.name"}
         for dialect in table.dialects:
@@ -90,24 +63,22 @@ class Planner:
             values=self._values,
             audit=self._audits[name],
         )
-        return Scope(context, self._wanted, self.lookalikes, self._room)
+        return Scope(context, self._wanted, self.lookalikes, self._room, self._plans)
 
     def _want(self, key: bytes) -> str | None:
         """The key as text, if some row reads it or its words mean something."""
         text = as_text(key)
         return text if text in self._keys or count_in(text) or field_in(text) or label_in(text, of_call=True) else None
 
-    def _label_memo(self, fields: FieldSet) -> dict[Picked, Labels]:
+    def _label_memo(self, fields: FieldSet, slots: Slots) -> PickedMemo[Labels]:
         """Extractors that read their labels alike share them."""
-        shared = self._label_memos[fields.entries]
-        if not shared:
-            documents = {index: source.key for _, index, source in fields.entries if source and source.path}
-            shared.append(Memo(partial(self._read_labels, fields, documents), self._values.capacity, in_bytes(overhead=450)))
-        return shared[0]
+        documents = {slot: source.key for _, slot, source in fields.found if source.path}
+        read = partial(self._read_labels, fields, documents) if documents else fields.labels
+        return PickedMemo(fields.slots, slots, read, self._values.labels, LABELS_BYTES, self._label_contexts[fields.signature()])
 
-    def _read_labels(self, fields: FieldSet, documents: dict[int, str], raws: Picked) -> Labels:
-        for index, key in documents.items():
-            document = self._values.documents[raws[index]]
+    def _read_labels(self, fields: FieldSet, documents: dict[int, str], picked: Picked) -> Labels:
+        for slot, key in documents.items():
+            document = self._values.documents[picked[slot]]
             if isinstance(document, dict) and len(document) <= MAX_KEYS:
                 self.lookalikes.note(self.lookalikes.among([f"{key}#{member}" for member in document]), "")
-        return fields.labels(raws)
+        return fields.labels(picked)

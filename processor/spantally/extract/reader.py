@@ -1,33 +1,25 @@
 """Reads export requests into records. No record can cost more than itself."""
 
 import re
+import sys
 from datetime import UTC, datetime
-from typing import Final, cast
+from typing import Final, final
 
-from msgspec import Struct, field
+from librt.strings import read_i64_le
 
 from spantally.dialects.table import Table, built_in_table
 from spantally.extract.events import DAY, BadId
 from spantally.extract.extractor import Extractor
-from spantally.extract.fields import Picked
-from spantally.extract.layout import ByName, labels_of
-from spantally.extract.planner import Planner, Scope
+from spantally.extract.layout import labels_of
+from spantally.extract.picked import Picked
+from spantally.extract.planner import Planner
+from spantally.extract.plans import Scope
 from spantally.extract.resource import Resource, Resources
 from spantally.extract.settings import LabelSources, ReadSettings
-from spantally.extract.values import Values, as_text
+from spantally.extract.values import Values
 from spantally.model.record import EVENT, FAILED, REMOTE_PARENT, SAMPLED, VOUCHED, Labels, Origin, Record
-from spantally.otlp.protocols import (
-    STATUS_ERROR,
-    Attributed,
-    Decode,
-    Entry,
-    LogRecord,
-    LogRequest,
-    Realignable,
-    ScopeSpans,
-    Text,
-    TraceRequest,
-)
+from spantally.otlp import tags
+from spantally.otlp.scanner import Scanner
 from spantally.problems import OVERFLOW, Cause, Problems
 
 DROPPED_ATTRIBUTES = Cause(
@@ -56,33 +48,36 @@ UNREADABLE = Cause(
     "Check the sender's output. If it is valid OTLP, report this as a bug in spantally, with the record.",
 )
 
-NO_TRACE: Final = bytes(16)
-NO_SPAN: Final = bytes(8)
-KNOWN_REMOTE: Final = 0x300
+ALL: Final[int] = sys.maxsize >> 2
 # The years 2000 and 2100, in Unix nanoseconds.
 EARLIEST: Final = 946_684_800 * 10**9
 LATEST: Final = 4_102_444_800 * 10**9
 MAX_AGE: Final = 3 * 365 * DAY
 MAX_EMITTERS: Final = 1000
-THRESHOLD: Final = re.compile(r"(?:^|,)\s*ot=(?:[^,]*;)?th:0*[1-9a-f]")
+THRESHOLD: Final = re.compile(rb"(?:^|,)\s*ot=(?:[^,]*;)?th:0*[1-9a-f]")
 
 
-class Batch(Struct):
-    records: list[Record] = field(default_factory=list)
-    rejected: int = 0
-    message: str = ""  # why the first of the rejected was
+@final
+class Batch:
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self.rejected = 0
+        self.message = ""  # why the first of the rejected was
+        self.has_more = False  # the scanner was stopped before the request's end
 
 
+@final
 class Reader:
-    """One for each encoding. Raises ValueError if the settings' dialects or keys are faulty."""
+    """Raises ValueError if the settings' dialects or keys are faulty."""
 
-    def __init__(self, settings: ReadSettings, problems: Problems, decode: Decode) -> None:
+    def __init__(self, settings: ReadSettings, problems: Problems) -> None:
         table = Table(settings.dialects) if settings.dialects else built_in_table()
         label_sources = LabelSources(settings)
-        self._table, self._problems, self._values = table, problems, Values(decode)
+        self._table, self._problems, self._values = table, problems, Values()
         self._planner = Planner(table, label_sources, self._values, problems)
         self._resources = Resources(table.common.labels, label_sources, self._values, self._planner.lookalikes)
-        self._earliest = self._latest = 0  # the plausible times, for the request in hand
+        self._latest = 0
+        self._earliest = 0  # the plausible times, for the request in hand
         self.seen: dict[str, int] = {}
 
         groups = [*self._resources.labels.values()]
@@ -98,138 +93,99 @@ class Reader:
         """Whether a dialect, the user's included, keeps counts or costs under this attribute."""
         return key in self._table.usage_keys
 
-    def read_traces(self, request: TraceRequest, now: float, tenant: str | None = None) -> Batch:
-        batch = self._start(now)
-        for resource_index, sourced in enumerate(request.resource_spans):
-            origin = self._resource(request, resource_index, sourced.resource).origin
-            for scope_index, scoped in enumerate(sourced.scope_spans):
-                self._read_spans(scoped, origin, now, batch, request, (resource_index, scope_index))
+    def read(self, scanner: Scanner, now: float, tenant: str | None = None, max_records: int = ALL) -> Batch:
+        """Goes on from where the scanner is. Raises MalformedRequest."""
+        batch, picked = self._start(now), Picked(scanner, scanner.attributes)
+        scopes = self._planner.event_scopes if scanner.is_logs else self._planner.span_scopes
+        has_record = scanner.next()
+        while has_record:
+            scope, resource = scopes[scanner.scope_name], self._resource(scanner)
+            origin, count = resource.origin, 0
+            while has_record and (count == 0 or not scanner.is_new_scope):
+                count += 1
+                try:
+                    if not scanner.is_logs:
+                        batch.records.append(self._read_span(scanner, picked, scope, origin, now))
+                    elif (event := self._read_event(scanner, picked, scope, resource, now, tenant)) is not None:
+                        batch.records.append(event)
+                except Exception as error:
+                    self._reject(batch, scope.name, error)
+                batch.has_more = count >= max_records
+                has_record = not batch.has_more and scanner.next()
+            max_records -= count
+            if not scanner.is_logs:
+                self._count(scope.name, count)
+            self._finish_scope(scope, origin)
         return self._finish(batch, tenant)
 
-    def read_logs(self, request: LogRequest, now: float, tenant: str | None = None) -> Batch:
-        batch = self._start(now)
-        for resource_index, sourced in enumerate(request.resource_logs):
-            resource = self._resource(request, resource_index, sourced.resource)
-            for scope_index, scoped in enumerate(sourced.scope_logs):
-                scope = self._planner.event_scopes[scoped.scope.name]
-                for index, entry in enumerate(scoped.log_records):
-                    place = (resource_index, scope_index, index)
-                    try:
-                        record = self._read_event(entry, scope, resource, now, tenant, request, place)
-                    except Exception as error:
-                        self._reject(batch, scope.name, error)
-                    else:
-                        if record is not None:
-                            batch.records.append(record)
-                self._finish_scope(scope, resource.origin)
-        return self._finish(batch, tenant)
+    def _read_span(self, scanner: Scanner, picked: Picked, scope: Scope, origin: Origin, now: float) -> Record:
+        run, span, parent, flags = scanner.trace_id(), scanner.span_id(), scanner.parent_id(), 0
+        if len(run) != 16 or len(span) != 8 or not (read_i64_le(run, 0) or read_i64_le(run, 8)) or not read_i64_le(span, 0):
+            raise BadId
+        if len(parent) == 8 and read_i64_le(parent, 0):
+            flags = REMOTE_PARENT if scanner.flags & tags.KNOWN_REMOTE == tags.KNOWN_REMOTE else 0
+        elif parent:
+            if parent.strip(b"\0"):
+                raise BadId
+            parent = b""
 
-    def _read_spans(
-        self, scoped: ScopeSpans, origin: Origin, now: float, batch: Batch, request: object, place: tuple[int, int]
-    ) -> None:
-        scope, spans = self._planner.span_scopes[scoped.scope.name], scoped.spans
-        emitter, plans, append = scope.name, scope.plans, batch.records.append
-        earliest, latest = self._earliest, self._latest
-        self._count(emitter, len(spans))
-        for index, span in enumerate(spans[:]):
-            try:
-                run, span_id, parent = span.trace_id, span.span_id, span.parent_span_id
-                if len(run) != 16 or len(span_id) != 8 or run == NO_TRACE or span_id == NO_SPAN:
-                    raise BadId
-                flags = 0
-                if len(parent) != 8 or parent == NO_SPAN:
-                    if parent.strip(b"\0"):
-                        raise BadId
-                    parent = b""
-                elif span.flags & KNOWN_REMOTE == KNOWN_REMOTE:
-                    flags = REMOTE_PARENT
-
-                columns = span.attributes
-                keys, raws = tuple(columns.key[:]), columns.value
-                if len(keys) != len(raws):
-                    columns = cast(Realignable, request).realigned(*place, index)
-                    keys, raws = tuple(columns.key), columns.value
-                take, needs_name, pick_tested, choices, _ = plans[keys]
-                picked = take(raws) + ((None, span.name, span.status.code == STATUS_ERROR) if needs_name else (None,))
-                extractor = choices[pick_tested(picked)]
-                if isinstance(extractor, ByName):
-                    if not needs_name:
-                        picked += (span.name, span.status.code == STATUS_ERROR)
-                    extractor = extractor.extractors[extractor.pick(picked)]
-                labels = extractor.labels[extractor.pick_labels(picked)]
-                record = Record(run, span_id, parent, extractor.role, flags, labels, origin, now)
-
-                failed = False
-                if not extractor.is_simple:
-                    failed = span.status.code == STATUS_ERROR or (
-                        extractor.looks_for_exceptions and any(as_text(event.name) == "exception" for event in span.events)
-                    )
-                    self._describe(record, extractor, picked, span, emitter, failed)
-                view = record.view
-                if view is not None or not parent or record.context is not None:
-                    start, end = span.start_time_unix_nano, span.end_time_unix_nano
-                    if not earliest < start <= end < latest:
-                        start, end = self._mend_times(start, end, record, emitter)
-                    if extractor.has_duration and start == end:
-                        start -= extractor.duration(picked, emitter)
-                    record.start, record.end = start, end
-                    if failed or (extractor.is_simple and span.status.code == STATUS_ERROR):
-                        record.flags |= FAILED
-                    if view is not None and (state := span.trace_state) and _shows_sampling(state):
-                        record.flags |= SAMPLED
-                append(record)
-            except Exception as error:
-                self._reject(batch, emitter, error)
-        self._finish_scope(scope, origin)
+        plan = scope.plan(scanner.attributes)
+        picked.places = plan.places
+        extractor = plan.extractor(picked)
+        record = Record(run, span, parent, extractor.role, flags, extractor.labels.get(picked), origin, now)
+        failed = picked.has_failed()
+        if not extractor.is_simple:
+            failed = failed or (extractor.looks_for_exceptions and b"exception" in scanner.event_names())
+            self._describe(record, extractor, picked, scanner, scope.name, failed)
+        if record.view is not None or not parent or record.context is not None:
+            start: int = scanner.start_time
+            end: int = scanner.end_time
+            if not self._earliest < start <= end < self._latest:
+                start, end = self._mend_times(start, end, record, scope.name)
+            if extractor.has_duration and start == end:
+                start -= extractor.duration(picked, scope.name)
+            record.start, record.end = start, end
+            if failed:
+                record.flags |= FAILED
+            if record.view is not None and scanner.trace_state_size and THRESHOLD.search(scanner.trace_state()):
+                record.flags |= SAMPLED
+        return record
 
     def _read_event(
-        self,
-        entry: LogRecord,
-        scope: Scope,
-        resource: Resource,
-        now: float,
-        tenant: str | None,
-        request: object,
-        place: tuple[int, ...],
+        self, scanner: Scanner, picked: Picked, scope: Scope, resource: Resource, now: float, tenant: str | None
     ) -> Record | None:
-        columns = entry.attributes
-        keys, raws = tuple(columns.key[:]), columns.value
-        if len(keys) != len(raws):
-            columns = cast(Realignable, request).realigned(*place)
-            keys, raws = tuple(columns.key), columns.value
-        take, _, pick_tested, choices, layout = scope.plans[keys]
-        picked = take(raws)
+        plan = scope.plan(scanner.attributes)
+        picked.places = plan.places
         # The attribute comes first, because Codex puts a source location in the field.
-        name = layout.event_name is not None and self._values.labels[picked[layout.event_name]]
-        name = name or self._values.names[entry.event_name]
-        picked += (None, name, False)
-        extractor = choices[pick_tested(picked)]
-        if isinstance(extractor, ByName):
-            extractor = extractor.extractors[extractor.pick(picked)]
+        name = "" if plan.event_name is None else self._values.label(scanner.attributes, picked.place(plan.event_name))
+        name = name or self._values.names[scanner.name()]
+        picked.event_name = name.encode()
+        extractor = plan.extractor(picked)
         if extractor.is_simple:
             self._count(scope.name, 1)
             return None
 
-        emitter = f"{scope.name}:{name}"
-        labels = extractor.labels[extractor.pick_labels(picked)]
-        record = Record(entry.trace_id, b"", entry.span_id, extractor.role, EVENT, labels, resource.origin, now)
-        self._describe(record, extractor, picked, entry, emitter, failed=False)
+        emitter, labels = f"{scope.name}:{name}", extractor.labels.get(picked)
+        record = Record(scanner.trace_id(), b"", scanner.span_id(), extractor.role, EVENT, labels, resource.origin, now)
+        self._describe(record, extractor, picked, scanner, emitter, failed=False)
         if record.view is None and record.context is None:
             self._count(scope.name, 1)
             return None
         self._count(emitter, 1)
-        sent = entry.time_unix_nano
-        if not EARLIEST < sent < LATEST:
-            sent = entry.observed_time_unix_nano or sent
+        sent: int = scanner.start_time
+        if not EARLIEST < sent < LATEST and scanner.end_time:
+            sent = scanner.end_time
         record.start, record.end = self._mend_times(sent, sent, record, emitter)
         if extractor.has_duration:
             record.start -= extractor.duration(picked, emitter)
-        layout.identifiers[extractor].identify(record, picked, sent, emitter, resource, tenant)
+        plan.layout.identifiers[extractor].identify(record, picked, sent, emitter, resource, tenant)
         return record
 
-    def _describe(self, record: Record, extractor: Extractor, picked: Picked, entry: Entry, emitter: str, failed: bool) -> None:
+    def _describe(
+        self, record: Record, extractor: Extractor, picked: Picked, scanner: Scanner, emitter: str, failed: bool
+    ) -> None:
         if extractor.has_view:
-            has_dropped = entry.dropped_attributes_count > 0
+            has_dropped = scanner.dropped_attributes > 0
             extractor.describe(record, picked, emitter, failed or has_dropped)
             if has_dropped and (record.view is not None or not extractor.is_audited):
                 self._problems.note(DROPPED_ATTRIBUTES, emitter)
@@ -248,14 +204,9 @@ class Reader:
             self._problems.note(ODD_DATE, emitter, f"in {datetime.fromtimestamp(end // 10**9, UTC):%Y}")
         return start, end
 
-    def _resource(self, request: object, index: int, resource: Attributed) -> Resource:
-        columns = resource.attributes
-        keys, raws = columns.key, columns.value
-        if len(keys) != len(raws):
-            columns = cast(Realignable, request).realigned(index)
-            keys, raws = columns.key, columns.value
+    def _resource(self, scanner: Scanner) -> Resource:
         try:
-            return self._resources.of(keys, raws)
+            return self._resources.of(scanner)
         except Exception as error:
             self._problems.note(UNREADABLE, "", f"a resource: {type(error).__name__}")
             return Resource(Origin(0, {}))
@@ -294,7 +245,3 @@ class Reader:
                 record.labels = forced[key][1]
                 record.flags |= VOUCHED
         return batch
-
-
-def _shows_sampling(trace_state: Text) -> bool:
-    return THRESHOLD.search(trace_state.decode("ascii", "replace") if isinstance(trace_state, bytes) else trace_state) is not None

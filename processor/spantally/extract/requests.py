@@ -5,10 +5,11 @@ from collections import Counter
 from spantally.extract import Batch, Reader, ReadSettings
 from spantally.extract.reader import BAD_ID
 from spantally.extract.token_metrics import TokenTally
-from spantally.otlp.any_value import decode_value
-from spantally.otlp.decode_protobuf import Request
+from spantally.otlp.scanner import Scanner
 from spantally.otlp.transcode import Transcoder
 from spantally.problems import Cause, Problems
+
+RECORDS_AT_ONCE = 4096
 
 MALFORMED_RECORD = Cause(
     "malformed_record",
@@ -20,12 +21,12 @@ MALFORMED_RECORD = Cause(
 class RequestReader:
     def __init__(self, settings: ReadSettings, problems: Problems, tokens: TokenTally | None = None) -> None:
         self._problems, self._tokens = problems, tokens
-        self.protobuf = Reader(settings, problems, decode_value)
+        self._reader = Reader(settings, problems)
 
     @property
     def seen(self) -> Counter[str]:
         """How many records each emitter has sent."""
-        return Counter(self.protobuf.seen)
+        return Counter(self._reader.seen)
 
     def read(self, signal: str, body: bytes, is_json: bool, now: float, tenant: str | None = None) -> Batch:
         """Raises MalformedRequest. With `tenant`, every record is that tenant's, whatever it says."""
@@ -33,18 +34,23 @@ class RequestReader:
             return self._read_protobuf(signal, body, now, tenant)
         transcoder = Transcoder(signal, body)
         batch = self._read_protobuf(signal, transcoder.finish(), now, tenant)
+        self.reject_odd_records(transcoder, batch)
+        return batch
+
+    def read_some(self, scanner: Scanner, now: float, tenant: str | None) -> Batch:
+        """The next records of a large request."""
+        return self._reader.read(scanner, now, tenant, RECORDS_AT_ONCE)
+
+    def reject_odd_records(self, transcoder: Transcoder, batch: Batch) -> None:
         for field, count in transcoder.odd_records.items():
             cause = BAD_ID if field.endswith("_id") else MALFORMED_RECORD
             self._problems.note(cause, detail=f"`{field}` in JSON", count=count)
             batch.rejected += count
             batch.message = batch.message or f"{cause.meaning} {cause.advice}"
-        return batch
 
     def _read_protobuf(self, signal: str, body: bytes, now: float, tenant: str | None) -> Batch:
-        if signal == "traces":
-            return self.protobuf.read_traces(Request(body, signal), now, tenant)
-        if signal == "logs":
-            return self.protobuf.read_logs(Request(body, signal), now, tenant)
+        if signal != "metrics":
+            return self._reader.read(Scanner(body, signal), now, tenant)
         if self._tokens is not None:
             self._tokens.add(body)
         return Batch()

@@ -1,18 +1,18 @@
 """What a resource says about the records under it."""
 
-from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spantally.cache import Memo, in_bytes
 from spantally.dialects.source import NAME, parse_source
 from spantally.dialects.table import Sources
-from spantally.extract.fields import FieldSet, Picked, Slots
+from spantally.extract.fields import FieldSet
 from spantally.extract.lookalikes import Lookalikes
+from spantally.extract.picked import Picked, Slots, places_of
 from spantally.extract.settings import LabelSources
 from spantally.extract.values import Values, as_text
 from spantally.model.record import Labels, Origin
-from spantally.otlp.protocols import Raw
+from spantally.otlp.scanner import Scanner
 
 SERVICE: Sources = {"service": (parse_source("service.name"),)}
 HOST: Sources = {"host": tuple(map(parse_source, ("service.instance.id", "k8s.pod.name", "host.name")))}
@@ -46,25 +46,28 @@ class Resources:
         self._built_in = common_labels | SERVICE
         self._label_sources, self._values, self._lookalikes = label_sources, values, lookalikes
         self.labels = label_sources.labels(self._built_in)
-        self._known = Memo(self._read, 4 * 2**20, in_bytes(largest=2**14, overhead=1000, copies=3))
+        self._known = Memo[bytes, Resource](self._read, 4 * 2**20, in_bytes(largest=2**14, overhead=1000, copies=3))
 
-    def of(self, keys: Sequence[bytes], raws: Sequence[Raw]) -> Resource:
-        return self._known[(*keys[:], *raws[:])]
+    def of(self, scanner: Scanner) -> Resource:
+        """That of the scanner's current record."""
+        return self._known[scanner.outline.resource]
 
-    def _read(self, columns: tuple[Any, ...]) -> Resource:
-        middle = len(columns) // 2
-        keys, raws = [as_text(key) for key in columns[:middle]], (*columns[middle:], None)
-        slots = Slots(keys)
-        pairs = {key: self._values.decode(raws[place]) for key, place in slots.keys.items()}
+    def _read(self, encoded: bytes) -> Resource:
+        scanner = Scanner(b"", "traces")
+        scanner.scan_resource(encoded)
+        picked = Picked(scanner, scanner.resource_attributes)
+        keys = [as_text(key) for key in picked.attributes.keys()]  # noqa: SIM118
+        slots, picked.places = Slots(keys), places_of(list(range(len(keys))))
+        pairs = {key: picked.attributes.value(place) for key, place in slots.keys.items()}
         process = int.from_bytes(digest(8, _canonical(pairs))) >> 1
         sources = self._label_sources.labels(self._label_sources.with_words(self._built_in, keys, of_call=False))
-        labels = self._labels(sources, slots, raws)
-        built_in = self._labels(self._built_in, slots, raws)
+        labels = self._labels(sources, slots, picked)
+        built_in = self._labels(self._built_in, slots, picked)
         self._lookalikes.note(self._lookalikes.among(keys), labels.get("service", ""))
-        origin = Origin(process, labels, self._labels(HOST, slots, raws).get("host"), self._label_sources.revision)
+        origin = Origin(process, labels, self._labels(HOST, slots, picked).get("host"), self._label_sources.revision)
         return Resource(origin, built_in.get("service"), built_in.get("session"))
 
-    def _labels(self, sources: Sources, slots: Slots, raws: Picked) -> Labels:
+    def _labels(self, sources: Sources, slots: Slots, picked: Picked) -> Labels:
         of_attributes = {name: tuple(source for source in some if source.key != NAME) for name, some in sources.items()}
         fields = FieldSet(of_attributes, of_attributes, slots, self._values)
-        return fields.labels(fields.pick(raws))
+        return fields.labels(picked)

@@ -23,7 +23,7 @@ from spantally.dialects.row import Role
 from spantally.dialects.vocabulary import DETAILS, MEDIA_UNITS, MODELS
 from spantally.dialects.words import words_of
 from spantally.extract.completion import Completed, has_any
-from spantally.extract.fields import Slots
+from spantally.extract.picked import Slots
 
 INPUTS: Final = ("input", "uncached_input", "input_in_tier", "input_text_tokens", "input_audio_tokens", "compaction_input")
 OUTPUTS: Final = ("output", "visible_output", "output_in_tier", "output_text_tokens", "output_audio_tokens", "compaction_output")

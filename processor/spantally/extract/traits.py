@@ -1,8 +1,8 @@
 """What a view says beside its numbers. Few combinations occur, so each is worked out once."""
 
 import re
-
-from msgspec import Struct
+from dataclasses import dataclass
+from typing import final
 
 from spantally.dialects.operation_words import MODEL_WORK, kind_of_model
 from spantally.dialects.vocabulary import (
@@ -28,7 +28,9 @@ HOST = re.compile(
 REASONING_APART = re.compile(r"gemini|grok", re.IGNORECASE)
 
 
-class Traits(Struct, frozen=True, gc=False):
+@final
+@dataclass
+class Traits:
     route: Route
     quirks: frozenset[str]  # those that bear on counts
     has_markers: bool  # any of `flags`, `holds_cache`, `one_hour_cache` and `cache_hit`

@@ -5,29 +5,30 @@ import json
 import re
 import warnings
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Final, final
 
 import msgspec
+from librt.vecs import vec
+from mypy_extensions import i64
 
-from spantally.cache import Capacity, Memo, in_bytes
+from spantally.cache import Memo, in_bytes
 from spantally.dialects.source import NAME, Source
-from spantally.model.usage import MOST_TOKENS
+from spantally.otlp.any_value import decode_value
+from spantally.otlp.attribute_cache import ValueCache
+from spantally.otlp.attributes import Attributes
 from spantally.otlp.json_text import valid_unicode
-from spantally.otlp.protocols import Decode, Raw, Text
 from spantally.redaction.identities import without_credential
 
-MAX_TEXT_LENGTH = 256
-MAX_DOCUMENT_LENGTH = 2**20
-MAX_LITERAL_LENGTH = 2**14  # Python's own parser is slow and needs much memory
-MEMO_BYTES = 4 * 2**20
-COUNTS_BYTES = 8 * 2**20
-ABSENT = frozenset({"", "unknown"})
-SCRUBBED = "[Scrubbed due to"  # Logfire's stand-in for a value
-_VENDOR_ID = re.compile(r"(?:resp_|chatcmpl-|msg_|req_)(?!AIza|A[KS]IA)[A-Za-z0-9]{1,100}").fullmatch
+MAX_TEXT_LENGTH: Final = 256
+MAX_DOCUMENT_LENGTH: Final = 2**20
+MAX_LITERAL_LENGTH: Final = 2**14  # Python's own parser is slow and needs much memory
+MEMO_BYTES: Final = 4 * 2**20
+ABSENT: Final = frozenset({"", "unknown"})
+SCRUBBED: Final = "[Scrubbed due to"  # Logfire's stand-in for a value
+_VENDOR_ID: Final = re.compile(r"(?:resp_|chatcmpl-|msg_|req_)(?!AIza|A[KS]IA)[A-Za-z0-9]{1,100}").fullmatch
 
-
-class NotACount(Exception):
-    """The value is there, but needs a closer look."""
+Text = str | bytes
+Number = int | float
 
 
 def as_text(value: Text) -> str:
@@ -45,7 +46,7 @@ def as_name(value: Text) -> str:
 
 def clean_text(value: object) -> str | None:
     """A value as a label, a model or an id. None if it says nothing."""
-    if type(value) is not str:
+    if not isinstance(value, str):
         return _scalar_text(value)
     text = value.strip()
     if text in ABSENT:
@@ -65,7 +66,7 @@ def clean_label(value: object) -> str | None:
 
 def clean_id(value: object) -> str | None:
     """Ids never repeat, so no memo helps with them. One of a vendor's usual form can hold no credential."""
-    return value if type(value) is str and _VENDOR_ID(value) else clean_label(value)
+    return value if isinstance(value, str) and _VENDOR_ID(value) else clean_label(value)
 
 
 def _scalar_text(value: object) -> str | None:
@@ -76,14 +77,12 @@ def _scalar_text(value: object) -> str | None:
             return as_text(str(int(value)))
         case float():
             return as_text(str(int(value))) if value.is_integer() else str(value)
-        case str():
-            return clean_text("".join(value))
         case [only]:  # captured HTTP headers are lists
             return clean_text(only)
     return None
 
 
-def as_number(value: object) -> float | None:
+def as_number(value: object) -> Number | None:
     """None if there is no value, and NaN if there is one that is not a number."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
@@ -130,53 +129,51 @@ def _parse_literal(text: str) -> object:
         return ast.literal_eval(text)
 
 
+def _document(raw: bytes) -> object:
+    value = decode_value(raw)
+    return parse_document(value) if isinstance(value, str) else value
+
+
+@final
 class Values:
-    """Decodes one encoding's raw values, remembering the small ones. The raw value None stands for an absent attribute."""
+    """Decodes attributes' values, and holds the caches of what was worked out from the small ones."""
 
-    def __init__(self, decode: Decode) -> None:
-        self.decode = decode
-        self.capacity = Capacity(MEMO_BYTES)
-        self.texts: dict[Raw, str | None] = Memo(self._text, self.capacity, in_bytes())
-        self.labels: dict[Raw, str | None] = Memo(self._label, self.capacity, in_bytes())
-        self.names: dict[Text, str] = Memo(as_name, self.capacity, in_bytes())
-        # Raises NotACount for any value but a whole number in range.
-        self.counts: dict[Raw, int | None] = Memo(self._count, COUNTS_BYTES, in_bytes(largest=64, overhead=120))
+    def __init__(self) -> None:
+        # Labels often change, and must not push out the choices, which are dear and few.
+        self.labels: Final = ValueCache[Any](MEMO_BYTES)
+        self.choices: Final = ValueCache[Any](MEMO_BYTES)
+        self._texts: Final = ValueCache[str](MEMO_BYTES // 2)
+        self._place: Final = vec[i64]([0])
+        self.names: Final[dict[Text, str]] = Memo(as_name, MEMO_BYTES // 4, in_bytes())
         # Several fields look into the same few values of a record. They may be content, so each request clears them.
-        self.documents: dict[Raw, object] = Memo(self._document, 8)
+        self.documents: Final[dict[bytes, object]] = Memo(_document, 8)
 
-    def _text(self, raw: Raw) -> str | None:
-        return None if raw is None else clean_text(self.decode(raw))
-
-    def _label(self, raw: Raw) -> str | None:
-        return None if raw is None else clean_label(self.decode(raw))
-
-    def _count(self, raw: Raw) -> int | None:
-        if raw is None:
-            return None
-        value: Any = self.decode(raw)
-        if type(value) is not int:
-            value = as_number(value)
-        if value is None or not 0 <= value <= MOST_TOKENS:
-            raise NotACount
-        return round(value)  # type: ignore[no-any-return]
-
-    def _document(self, raw: Raw) -> object:
-        value = self.decode(raw)
-        return parse_document(value) if isinstance(value, str) else value
+    def label(self, attributes: Attributes, place: i64) -> str:
+        """Empty if the value says nothing."""
+        self._place[0] = place
+        text = self._texts.get(attributes, self._place, 0)
+        if text is None:
+            text = clean_label(attributes.value(place)) or ""
+            start, end = attributes.value_range(place)
+            if end - start <= 2 * MAX_TEXT_LENGTH:
+                self._texts.put(attributes, self._place, 0, text, b"", 50 + len(text))
+        return text
 
     def extract(self, source: Source, raw: Any) -> object:
+        value: object
         if source.path:
             value = follow(self.documents[raw], source.path)
         elif source.key == NAME:
             value = as_text(raw)
         else:
-            value = self.decode(raw) if source.key else source.constant
+            value = decode_value(raw) if source.key else source.constant
         if value is None:
             return None
         if source.table is not None:  # a credential may be longer than a label
             return source.table.get(value.strip() if isinstance(value, str) else clean_text(value) or "")
         if source.around:
-            text, (before, after) = clean_text(value) or "", source.around
+            text = clean_text(value) or ""
+            before, after = source.around
             value = text[len(before) :].removesuffix(after) if text.startswith(before) and text.endswith(after) else None
         return None if source.skipped and str(value).lower() in source.skipped else value
 

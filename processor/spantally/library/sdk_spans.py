@@ -1,100 +1,132 @@
-"""Gives the OpenTelemetry SDK's finished spans the shape that the reader needs, without encoding them."""
+"""Encodes the OpenTelemetry SDK's finished spans as an export request, with only what the reader looks at."""
 
-import json
-from collections.abc import Iterable, Mapping
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Iterable
 from typing import Any, Final
 
-from msgspec import Struct
+from librt.strings import BytesWriter, write_i32_le, write_i64_le
+from mypy_extensions import i64
 
-from spantally.extract.reader import KNOWN_REMOTE
+from spantally.otlp import tags
+from spantally.otlp.encode import (
+    any_value,
+    as_int64,
+    close_field,
+    fits_int64,
+    open_field,
+    write_attribute,
+    write_field,
+    write_int_attribute,
+    write_text_attribute,
+    write_varint,
+)
 
-PLAIN_TYPES: Final = frozenset({str, int, float, bool, bytes, tuple})
-
-
-class Columns(Struct, gc=False):
-    key: tuple[Any, ...]
-    value: tuple[Any, ...]
-
-
-class Part(Struct, gc=False):
-    """A resource, a scope or a status."""
-
-    attributes: Columns | None = None
-    name: str = ""
-    code: int = 0
-
-
-class Span(Struct, gc=False):
-    trace_id: bytes
-    span_id: bytes
-    parent_span_id: bytes
-    attributes: Columns
-    start_time_unix_nano: int
-    end_time_unix_nano: int
-    name: str = ""
-    status: Part = None  # type: ignore[assignment]
-    flags: int = 0
-    dropped_attributes_count: int = 0
-    source: Any = None
-
-    # These are seldom looked at.
-    @property
-    def trace_state(self) -> str:
-        return str(self.source.context.trace_state.to_header()) if self.source and self.source.context.trace_state else ""
-
-    @property
-    def events(self) -> Iterable[Any]:
-        return self.source.events if self.source else ()
+MAX_DEPTH: Final = 32
+_FAILED: Final = bytes([tags.STATUS_CODE, tags.STATUS_ERROR])
 
 
-class Scoped(Struct, gc=False):
-    scope: Part
-    spans: list[Span]
+def _encoded(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
 
 
-class Sourced(Struct, gc=False):
-    resource: Part
-    scope_spans: list[Scoped]
+def _any_value(value: object, depth: int) -> bytes:
+    out, inner = BytesWriter(), BytesWriter()
+    if isinstance(value, int) and not fits_int64(value):
+        return any_value(str(value))
+    if isinstance(value, str | int | float):
+        return any_value(value)
+    if isinstance(value, bytes):
+        write_field(out, tags.BYTES_VALUE, value)
+    elif isinstance(value, list | tuple) and depth < MAX_DEPTH:
+        for item in value:
+            write_field(inner, tags.ITEM, _any_value(item, depth + 1))
+        write_field(out, tags.ARRAY_VALUE, inner.getvalue())
+    elif hasattr(value, "items") and depth < MAX_DEPTH:
+        _write_attributes(inner, tags.ITEM, value, depth + 1)
+        write_field(out, tags.KVLIST_VALUE, inner.getvalue())
+    return out.getvalue()
 
 
-class Request(Struct, gc=False):
-    resource_spans: list[Any]
-
-
-STATUSES: Final = [Part(code=code) for code in range(3)]
-
-
-def columns(attributes: Mapping[str, Any] | None) -> Columns:
+def _write_attributes(out: BytesWriter, tag: i64, attributes: Any, depth: int = 0) -> None:
     # The SDK's mapping is slow to walk, and its copy is a plain dict.
-    plain = attributes.copy() if hasattr(attributes, "copy") else dict(attributes or {})  # type: ignore[union-attr]
-    values = tuple(plain.values())
-    if not PLAIN_TYPES.issuperset(map(type, values)):
-        values = tuple(
-            json.dumps(value, default=str) if isinstance(value, dict) else tuple(value) if isinstance(value, list) else value
-            for value in values
-        )
-    return Columns(tuple(plain), values)
+    plain: dict[object, object] = attributes.copy() if hasattr(attributes, "copy") else dict(attributes or {})
+    for key, value in plain.items():
+        name = _encoded(str(key))
+        if isinstance(value, str):
+            write_text_attribute(out, tag, name, _encoded(value))
+        elif type(value) is int and 0 <= value < 1 << 60:
+            write_int_attribute(out, tag, name, value)
+        else:
+            write_attribute(out, tag, name, _any_value(value, depth))
 
 
-def _span(span: Any) -> Span:
-    context, parent = span.context, span.parent
-    return Span(
-        context.trace_id.to_bytes(16), context.span_id.to_bytes(8), parent.span_id.to_bytes(8) if parent else b"",
-        columns(span.attributes), span.start_time or 0, span.end_time or 0, span.name, STATUSES[span.status.status_code.value],
-        KNOWN_REMOTE if parent and parent.is_remote else 0, span.dropped_attributes, span,
-    )  # fmt: skip
+def _write_span(out: BytesWriter, trace: bytes, own: bytes, attributes: Any, start: int, end: int) -> None:
+    write_field(out, tags.SPAN_TRACE_ID, trace)
+    write_field(out, tags.SPAN_ID, own)
+    out.append(tags.SPAN_START)
+    write_i64_le(out, as_int64(start))
+    out.append(tags.SPAN_END)
+    write_i64_le(out, as_int64(end))
+    _write_attributes(out, tags.SPAN_ATTRIBUTE, attributes)
 
 
-def request_of(spans: Iterable[Any]) -> Request:
-    sourced = []
-    for _, alike in groupby(spans, lambda span: id(span.resource)):
-        same = list(alike)
-        scopes: dict[str, list[Span]] = {}
-        for scope, span in zip(map(attrgetter("instrumentation_scope"), same), same, strict=True):
-            scopes.setdefault(scope.name if scope else "", []).append(_span(span))
-        sourced.append(
-            Sourced(Part(columns(same[0].resource.attributes)), [Scoped(Part(name=name), some) for name, some in scopes.items()])
-        )
-    return Request(sourced)
+def _write_sdk_span(out: BytesWriter, span: Any) -> None:
+    context, parent, opened = span.context, span.parent, open_field(out, tags.MEMBERS)
+    trace, own = context.trace_id.to_bytes(16), context.span_id.to_bytes(8)
+    _write_span(out, trace, own, span.attributes, int(span.start_time or 0), int(span.end_time or 0))
+    write_field(out, tags.SPAN_NAME, _encoded(str(span.name)))
+    if parent:
+        write_field(out, tags.SPAN_PARENT_ID, parent.span_id.to_bytes(8))
+        if parent.is_remote:
+            write_varint(out, tags.SPAN_FLAGS)
+            write_i32_le(out, tags.KNOWN_REMOTE)
+    if not span.status.is_ok:
+        write_field(out, tags.SPAN_STATUS, _FAILED)
+    if context.trace_state:
+        write_field(out, tags.SPAN_TRACE_STATE, _encoded(context.trace_state.to_header()))
+    if span.dropped_attributes:
+        out.append(tags.SPAN_DROPPED_ATTRIBUTES)
+        out.append(1)
+    for event in span.events:
+        _write_named(out, tags.SPAN_EVENT, tags.EVENT_NAME, str(event.name))
+    close_field(out, opened)
+
+
+def _write_named(out: BytesWriter, tag: i64, name_tag: i64, name: str) -> None:
+    opened = open_field(out, tag)
+    write_field(out, name_tag, _encoded(name))
+    close_field(out, opened)
+
+
+def request_of(spans: Iterable[Any]) -> bytes:
+    resources: dict[int, dict[str, list[Any]]] = {}
+    for span in spans:
+        scope = span.instrumentation_scope
+        resources.setdefault(id(span.resource), {}).setdefault(str(scope.name) if scope else "", []).append(span)
+    out = BytesWriter()
+    for scopes in resources.values():
+        resource, header = open_field(out, tags.RESOURCES), open_field(out, tags.HEADER)
+        _write_attributes(out, tags.RESOURCE_ATTRIBUTE, next(iter(scopes.values()))[0].resource.attributes)
+        close_field(out, header)
+        for name, members in scopes.items():
+            opened = open_field(out, tags.MEMBERS)
+            _write_named(out, tags.HEADER, tags.SCOPE_NAME, name)
+            for span in members:
+                _write_sdk_span(out, span)
+            close_field(out, opened)
+        close_field(out, resource)
+    return out.getvalue()
+
+
+def request_of_turn(trace: bytes, own: bytes, attributes: dict[str, Any], at: int) -> bytes:
+    """One span of our own."""
+    out = BytesWriter()
+    opened = [open_field(out, tags.RESOURCES), open_field(out, tags.MEMBERS)]
+    _write_named(out, tags.HEADER, tags.SCOPE_NAME, "spantally")
+    opened.append(open_field(out, tags.MEMBERS))
+    _write_span(out, trace, own, attributes, at, at)
+    for start in opened:
+        close_field(out, start)
+    return out.getvalue()

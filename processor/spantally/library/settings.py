@@ -11,7 +11,7 @@ from spantally.accounting.engine import Engine
 from spantally.accounting.memory_store import MemoryStore
 from spantally.accounting.revisions import Revisions
 from spantally.dialects import DialectRow
-from spantally.extract import Reader, ReadSettings
+from spantally.extract import ReadSettings
 from spantally.extract.requests import RequestReader
 from spantally.model.lookups import Lookup, all_dimensions
 from spantally.prices import Pricer, PriceSettings
@@ -55,7 +55,6 @@ class Runtime:
         self.lock = RLock()
         self.problems = Problems()
         self.requests = RequestReader(reading, self.problems)
-        self.spans = Reader(reading, self.problems, lambda value: list(value) if type(value) is tuple else value)
         self.rules = Rules(
             Pricer(settings.prices, self.problems), lookups=settings.lookups, across_processes=settings.across_processes
         )

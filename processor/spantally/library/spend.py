@@ -126,7 +126,7 @@ def read_records(telemetry: Any, runtime: Runtime, now: float) -> list[Record]:
             records += runtime.requests.read(signal, bytes(body), is_json, now).records
         else:
             raise TypeError(f"expected finished OpenTelemetry SDK spans or OTLP requests, not {type(item).__name__}")
-    return records + runtime.spans.read_traces(request_of(spans), now).records if spans else records
+    return records + runtime.requests.read("traces", request_of(spans), False, now).records if spans else records
 
 
 def spend_of(spans: Any, settings: Settings = DEFAULT) -> list[SpendRecord]:

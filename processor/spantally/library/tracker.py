@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from spantally.accounting.engine import Engine, Work
 from spantally.accounting.memory_store import MemoryStore
-from spantally.library.sdk_spans import STATUSES, Part, Request, Scoped, Sourced, Span, columns
+from spantally.library.sdk_spans import request_of_turn
 from spantally.library.settings import DEFAULT, Runtime, Settings
 from spantally.library.spend import read_records
 from spantally.library.usage_report import UsageReport
@@ -77,12 +77,10 @@ class Tracker:
         if report.covers == "session":
             raise ValueError("this report is a session's running total: pass one turn's growth, from since()")
         # A turn that is fed directly has no calls below it, so it is one itself.
-        attributes = columns(report.attributes() | {"gen_ai.operation.name": "chat"})
-        span = Span(trace, own, b"", attributes, at, at, status=STATUSES[0])
+        request = request_of_turn(trace, own, report.attributes() | {"gen_ai.operation.name": "chat"}, at)
         with self._lock, self._runtime.lock:
             self._read()
-            request = Request([Sourced(Part(columns({})), [Scoped(Part(name="spantally"), [span])])])
-            self._keep(self._runtime.spans.read_traces(request, now).records)
+            self._keep(self._runtime.requests.read("traces", request, False, now).records)
 
     def context(self, trace_id: Id, span_id: Id | None = None) -> BudgetContext:
         """The same keys as GET /api/v1/budget."""

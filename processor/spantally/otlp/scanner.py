@@ -70,7 +70,7 @@ class Scanner:
         self.is_new_resource = outline.resource_number != resource_number
         self.is_new_scope = outline.scope_number != scope_number
         if self.is_new_resource:
-            self._scan_resource(outline.resource)
+            self.scan_resource(outline.resource)
         if self.is_new_scope:
             self._scan_scope(outline.scope)
 
@@ -180,7 +180,7 @@ class Scanner:
             elif tag == tags.LOG_DROPPED_ATTRIBUTES:
                 self.dropped_attributes = read_int64(data, start, at) & MAX_UINT32
 
-    def _scan_resource(self, data: bytes) -> None:
+    def scan_resource(self, data: bytes) -> None:
         attributes = self.resource_attributes
         attributes.begin(data)
         at: i64 = 0

@@ -32,6 +32,8 @@ SPAN_STATUS: Final = 15 << 3 | DELIMITED
 SPAN_FLAGS: Final = 16 << 3 | FIXED32
 EVENT_NAME: Final = 2 << 3 | DELIMITED
 STATUS_CODE: Final = 3 << 3 | VARINT
+STATUS_ERROR: Final = 2  # its value
+KNOWN_REMOTE: Final = 0x300  # the flags of a span whose parent is in another process
 
 LOG_TIME: Final = 1 << 3 | FIXED64
 LOG_BODY: Final = 5 << 3 | DELIMITED

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from spantally.compiled import WHY_INTERPRETED
 from support.inside import Inside
+from support.servers import Postgres
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -22,3 +23,17 @@ def pytest_report_header():
 @pytest.fixture
 def inside(tmp_path):
     return Inside(tmp_path / "data")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server, monkeypatch):
+    """An empty database, which the default `ledger.postgres` leads to."""
+    postgres_server.empty()
+    monkeypatch.setenv("SPANTALLY_POSTGRES_URL", postgres_server.url)
+    return postgres_server

@@ -12,6 +12,7 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 import yaml
 
 from support.harness import free_port, to_protobuf
@@ -111,7 +112,23 @@ class Postgres:
         subprocess.run(argv, user=self._user, cwd=self._folder, check=check, stdout=subprocess.DEVNULL)
 
     def start(self):
-        self._run("pg_ctl", "start", "-l", "log", "-o", f"-p {self.port} -k {self._folder} -h 127.0.0.1")
+        self._run("pg_ctl", "start", "-l", "log", "-o", f"-p {self.port} -k {self._folder} -h 127.0.0.1 -F")
+
+    def sql(self, statement, values=None):
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement, values)
+            return cursor.fetchall() if cursor.description else None
+
+    def empty(self):
+        self.sql("DROP SCHEMA IF EXISTS spantally CASCADE")
+
+    def dump(self):
+        argv = [self._bin / "pg_dump", "--schema=spantally", "--no-owner", self.url]
+        return subprocess.run(argv, check=True, capture_output=True).stdout
+
+    def restore(self, dump):
+        self.empty()
+        subprocess.run([self._bin / "psql", "-q", "-v", "ON_ERROR_STOP=1", self.url], input=dump, check=True, capture_output=True)
 
     def crash(self):
         self._run("pg_ctl", "stop", "-m", "immediate", check=False)
@@ -123,6 +140,26 @@ class Postgres:
     def __exit__(self, *_):
         self.crash()
         shutil.rmtree(self._folder)
+
+
+@contextmanager
+def pgbouncer(postgres, user):
+    """Gives its URL. It hands each transaction another connection, and wipes a connection's state after each."""
+    port = free_port()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "users.txt").write_text(f'"{user}" ""\n')
+        settings = {
+            "listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": "", "auth_type": "trust",
+            "auth_file": folder / "users.txt", "pool_mode": "transaction", "default_pool_size": 4, "server_round_robin": 1,
+            "server_reset_query_always": 1,
+        }  # fmt: skip
+        lines = ["[databases]", f"postgres = host=127.0.0.1 port={postgres.port}", "[pgbouncer]"]
+        (folder / "pgbouncer.ini").write_text("\n".join([*lines, *(f"{key} = {value}" for key, value in settings.items())]))
+        argv = [program("pgbouncer"), folder / "pgbouncer.ini"]
+        with serving(argv, port, folder / "log", user="nobody" if os.geteuid() == 0 else None):
+            yield f"postgresql://{user}@127.0.0.1:{port}/postgres"
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Running totals for policy engines, and the budgets in the config."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from functools import partial
 
 from prometheus_client import CollectorRegistry
 
@@ -11,7 +12,7 @@ from spantally_collector.budgets.api import BudgetApi
 from spantally_collector.budgets.totals import Resolver, RunningTotals
 from spantally_collector.budgets.webhook import Webhook
 from spantally_collector.config.live import LiveConfig
-from spantally_collector.fleet.budget_snapshot import FleetTotals
+from spantally_collector.fleet.replica import Replica
 from spantally_collector.net.routes import Route
 from spantally_collector.tasks import Clock, Tasks
 
@@ -24,22 +25,24 @@ FORGET_SECONDS = 3600
 async def running(
     config: LiveConfig,
     resolver: Resolver,
-    fleet: FleetTotals | None,
+    replica: Replica | None,
     problems: Problems,
     tasks: Tasks,
     registry: CollectorRegistry,
     clock: Clock,
 ) -> AsyncIterator[list[Route]]:
     """Gives the routes of the budget API."""
+    fleet = replica.totals if replica else None
     totals = RunningTotals(config, resolver, fleet)
     alerts = Alerts(config, resolver, totals, clock)
     api = BudgetApi(config, resolver, totals, fleet)
-    webhook = Webhook(config, resolver.database, resolver.disk, problems)
+    webhook = Webhook(config, resolver.database, resolver.disk, problems, replica)
     registry.register(alerts)
     await totals.follow(with_history=False)
     async with (
         tasks.every(FOLLOW_SECONDS, totals.follow),
         tasks.every(SEND_SECONDS, alerts.watch_closing_runs),
+        tasks.every(SEND_SECONDS, partial(alerts.watch_fleet, fleet)) if fleet else nullcontext(),
         tasks.every(SEND_SECONDS, webhook.send_all),
         tasks.every(FORGET_SECONDS, alerts.forget),
     ):

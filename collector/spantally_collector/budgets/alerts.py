@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from hashlib import blake2b
+from itertools import product
 from typing import Any, Final
 
 from aiohttp import web
@@ -18,18 +19,18 @@ from spantally.prices import from_nanos
 from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
+from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.net.auth import TENANT
 from spantally_collector.query.periods import around
 from spantally_collector.reports.formats import money, printable
 from spantally_collector.store.record_codec import to_json
 from spantally_collector.store.unlabelled import Unlabelled
-from spantally_collector.store.unsent_alerts import add_alert, forget_alerts
+from spantally_collector.store.unsent_alerts import REMEMBER_SECONDS, add_alert, forget_alerts
 from spantally_collector.tasks import Clock
 
-# Longer than any period, and than any session is likely to last.
-REMEMBER_SECONDS: Final = 100 * 86400
 MAX_LISTED: Final = 10
 MAX_SWEPT: Final = 100
+FLEET_NEWS_AT_ONCE: Final = 200
 
 
 def _amount(budget: Budget, amount: int) -> str:
@@ -107,6 +108,16 @@ class Alerts:
             await self._totals.follow(with_history=False)
             with self._database.transaction():
                 self._check_unknown([])
+
+    async def watch_fleet(self, fleet: FleetTotals) -> None:
+        """Other instances' calls may take a total past a threshold."""
+        while news := fleet.take_news(FLEET_NEWS_AT_ONCE):
+            if budgets := [budget for budget in self._config.current.budgets.limits if budget.period]:
+                with self._database.transaction():
+                    for budget, (dimension, value) in product(budgets, news):
+                        if budget.per == dimension:
+                            self._note(budget, value, self._sure_spent(budget, value))
+            await self._resolver.disk.pause()
 
     def _sure_spent(self, budget: Budget, value: str, tenant: str | None = None) -> Spent:
         if value != UNKNOWN or budget.period is None or tenant is not None:

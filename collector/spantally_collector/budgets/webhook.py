@@ -11,6 +11,8 @@ from spantally.problems import Cause, Problems
 from spantally_collector.config.budgets import Budgets
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.errors import UserError
+from spantally_collector.fleet.alert_claims import Claim
+from spantally_collector.fleet.replica import Replica
 from spantally_collector.net.outgoing import proxy_for, retry_after
 from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
@@ -45,18 +47,23 @@ def webhook_url(budgets: Budgets) -> str | None:
 
 
 class Webhook:
-    def __init__(self, config: LiveConfig, database: Database, disk: Disk, problems: Problems) -> None:
-        self._database, self._disk, self._problems = database, disk, problems
+    def __init__(self, config: LiveConfig, database: Database, disk: Disk, problems: Problems, replica: Replica | None) -> None:
+        self._database, self._disk, self._problems, self._replica = database, disk, problems, replica
         self._url = config.derive(lambda config: webhook_url(config.budgets))
         self._delay, self._next_try = 1.0, 0.0
 
     async def send_all(self) -> None:
         while (url := self._url.current) and time.monotonic() >= self._next_try and (alert := oldest_unsent(self._database)):
-            asked_delay = await self._post(url, alert.message)
+            claim = await self._replica.claim_alert(alert.digest) if self._replica else Claim.GRANTED
+            if claim is Claim.TAKEN:
+                return
+            asked_delay = None if claim is Claim.SENT else await self._post(url, alert.message)
             if asked_delay is None:
                 await self._disk.writable.wait()
                 mark_sent(self._database, alert)
                 self._delay = 1
+                if self._replica and claim is Claim.GRANTED:
+                    await self._replica.note_alert_sent(alert.digest)
             else:
                 self._next_try = time.monotonic() + max(self._delay, min(asked_delay, MAX_ASKED_DELAY))
                 self._delay = min(2 * self._delay, MAX_DELAY)

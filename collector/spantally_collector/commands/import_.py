@@ -31,13 +31,14 @@ def command(
     from spantally.otlp import MalformedRequest
     from spantally_collector.config.load import load_config
     from spantally_collector.files import files_in
+    from spantally_collector.fleet.copying import copying_at_end
     from spantally_collector.garbage import collect_seldom
     from spantally_collector.maintenance.backfill import Backfill
     from spantally_collector.maintenance.batch_results import BatchFile
     from spantally_collector.maintenance.otlp_files import BatchLine, LeftOut, exports
     from spantally_collector.query.periods import period_of, timestamp
     from spantally_collector.reports.formats import print_notes
-    from spantally_collector.store.database import Database
+    from spantally_collector.store.opening import open_folder
 
     settings, faults = load_config(config), 0
     labels, given_at = _labels(label or [], settings.dimensions), period_of(None, at, None, UTC).since
@@ -69,7 +70,7 @@ def command(
             dated = f"are dated {timestamp(default_at)}, when the file was written. --at gives another time"
             print_notes([f"{path}: results without a time of their own ({batch.undated:,}) {dated}."])
 
-    with Database(settings.data_dir, "create", settings.ledger.fsync) as database, progress:
+    with open_folder(settings, "create") as database, copying_at_end(settings, database), progress:
         backfill = Backfill(settings, database, labels)
         collect_seldom()
         task = progress.add_task("Importing", total=sum(path.stat().st_size for path in paths if path.exists()))

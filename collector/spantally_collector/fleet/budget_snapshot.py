@@ -1,59 +1,75 @@
 """The fleet's totals for today and this month, kept here so that a budget query never waits for PostgreSQL."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import tzinfo
-from typing import Final
+from collections import deque
+from collections.abc import Collection, Iterable
+from typing import Any, Final, NamedTuple
 
 from spantally.model.budget_context import LARGEST, Spent
-from spantally.model.route import UNPRICED
-from spantally_collector.query.periods import Period, around
-from spantally_collector.query.source import Source
+from spantally.model.money import NANOS
+from spantally_collector.config.section import zone_named
+from spantally_collector.query.periods import around
+from spantally_collector.store.budget_totals import SUMS, BudgetTotals
+from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.tables import storable
 
-# The month's earlier days seldom change, and are the larger query.
-EARLIER_DAYS_SECONDS: Final = 300
-
-Rows = dict[str, list[tuple[str, str, tuple[int, int, int, int], int]]]  # by value: tenant, currency, counts, cost
+_COLUMNS: Final = f"dimension, period, value, tenant, currency, {', '.join(SUMS)}"
 
 
-def _read(source: Source, dimension: str, period: Period) -> Rows:
-    rows: Rows = defaultdict(list)
-    for part in source.slices([dimension, "tenant"], [], period):
-        calls, tokens_in, _, _, tokens_out, _, cost, *_ = part.sums
-        rows[part.values[0]].append(
-            (part.values[1], part.currency, (calls, calls * (part.provenance == UNPRICED), tokens_in, tokens_out), cost)
-        )
-    return dict(rows)
+class Amounts(NamedTuple):
+    calls: int
+    unpriced: int
+    input: int
+    output: int
+    cost: int
+
+
+# By dimension, period and value, and then by tenant and currency.
+Rows = dict[tuple[str, str, str], dict[tuple[str, str], Amounts]]
 
 
 class FleetTotals:
-    def __init__(self) -> None:
-        self._rows: dict[tuple[str, str], list[Rows]] = {}
-        self._earlier: dict[tuple[str, str], tuple[float, Rows]] = {}
-        self._taken: dict[str, float] = {}
+    """The replica's thread refreshes it while the service's loop reads it."""
 
-    def refresh(self, source: Source, dimensions: Iterable[str], zone: tzinfo) -> None:
-        """Runs in the replica's thread. Readers see the old snapshot or the new one."""
-        now = time.monotonic()
-        (day, today), (month, this_month) = (around(time.time_ns(), unit, zone) for unit in ("day", "month"))
-        rows, earlier = {}, {}
-        for name in dimensions:
-            known = self._earlier.get((name, day))
-            is_fresh = known and now - known[0] < EARLIER_DAYS_SECONDS
-            earlier[name, day] = (
-                known if known and is_fresh else (now, _read(source, name, Period(this_month.since, today.since)))
-            )
-            rows[name, day] = [_read(source, name, today)]
-            rows[name, month] = [*rows[name, day], earlier[name, day][1]]
-        self._rows, self._earlier, self._taken = rows, earlier, {name: now for name, _ in rows}
+    def __init__(self) -> None:
+        self._rows: Rows = {}
+        self._taken: dict[str, float] = {}
+        self._basis: object = None  # while it holds, rows only change, and none is deleted
+        self._version = 0
+        self._news: deque[tuple[str, str]] = deque()
+
+    def refresh(self, fleet: Ledger, dimensions: Collection[str], zone: str, epoch: object) -> None:
+        """Reads only the rows that have changed, for as long as `epoch` is the same. Call it inside a transaction."""
+        began, totals, execute = time.monotonic(), BudgetTotals(fleet), fleet.tables.execute
+        ready = sorted(name for name in dimensions if totals.is_ready(name, zone))
+        periods = [around(time.time_ns(), unit, zone_named(zone))[0] for unit in ("day", "month")]
+        if not ready:
+            return
+        basis = (epoch, zone, ready, periods)
+        (version,) = execute("SELECT coalesce(max(version), 0) FROM spend").fetchone()
+        wanted = f"SELECT {_COLUMNS} FROM spend WHERE dimension = ANY(?) AND period = ANY(?)"
+        if basis != self._basis:
+            self._update({}, execute(wanted, (ready, periods)).fetchall())
+        elif version > self._version:
+            self._update(self._rows, execute(f"{wanted} AND version > ?", (ready, periods, self._version)).fetchall())
+        self._basis, self._version, self._taken = basis, version, dict.fromkeys(ready, began)
+
+    def _update(self, rows: Rows, changed: list[Any]) -> None:
+        for dimension, period, value, tenant, currency, calls, unpriced, tokens_in, tokens_out, units, nanos in changed:
+            key, amounts = (dimension, period, value), Amounts(calls, unpriced, tokens_in, tokens_out, units * NANOS + nanos)
+            rows[key] = rows.get(key, {}) | {(tenant, currency): amounts}  # a reader may be going through the old one
+        self._rows = rows
+        self._news += {(row[0], row[2]) for row in changed}
+
+    def take_news(self, most: int) -> set[tuple[str, str]]:
+        """Some of the dimensions and values whose totals have changed."""
+        return {self._news.popleft() for _ in range(min(most, len(self._news)))}
 
     def spent(self, dimension: str, period: str, value: str, tenant: str | None) -> Spent:
         spent = Spent()
-        for rows in self._rows.get((dimension, period), ()):
-            for owner, currency, counts, cost in rows.get(value, ()):
-                if tenant in (None, owner):
-                    spent.add_sums(*counts, currency, cost)
+        for (owner, currency), found in self._rows.get((dimension, period, storable(value)), {}).items():
+            if tenant in (None, owner):
+                spent.add_sums(found.calls, found.unpriced, found.input, found.output, currency, found.cost)
         return spent
 
     def age(self, dimensions: Iterable[str]) -> int:

@@ -1,72 +1,87 @@
-"""Connects to the fleet's ledger, and makes its tables the first time."""
+"""A process's connection to the fleet's ledger, and its turns at writing there."""
 
-import os
+import secrets
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import resources
-from typing import Any, Final
 
-from spantally_collector.config.ledger import Postgres
+from spantally.accounting.arrivals import Limits
+from spantally.problems import Problems
+from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
-
-try:
-    import psycopg
-    from psycopg.conninfo import conninfo_to_dict
-except ImportError:
-    raise UserError("ledger.postgres needs the postgres extra: pip install 'spantally[postgres]'.") from None
-
-FORMAT: Final = 1
-DEFAULTS: Final = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 15, "application_name": "spantally"}
-
-Connection = psycopg.Connection[Any]
+from spantally_collector.fleet import receipts
+from spantally_collector.fleet.resolver import FleetResolver
+from spantally_collector.store.opening import connect_fleet
+from spantally_collector.store.postgres import PostgresTables, is_outage
+from spantally_collector.tasks import Clock
 
 
-def settings_of(postgres: Postgres) -> dict[str, Any]:
-    """Errors never quote the URL, which may hold a password."""
-    try:
-        if url := os.environ.get(postgres.url_env, "").strip():
-            return DEFAULTS | conninfo_to_dict(url)
-    except psycopg.Error:
-        pass
-    raise UserError("The environment variable that ledger.postgres.url_env names must be set, to a postgresql:// URL.")
+class LostCommits(Exception):
+    """PostgreSQL was put back to an earlier state, by a failover or from a backup."""
 
 
-def describe(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+def is_fault_of_data(error: Exception) -> bool:
+    """Then the same work would fail again, and must not hold up the rest."""
+    return not is_outage(error) and not isinstance(error, UserError | LostCommits | sqlite3.Error)
 
 
-def connect(postgres: Postgres, may_create: bool = True) -> Connection:
-    connection = psycopg.connect(**settings_of(postgres), autocommit=True)
-    try:
-        connection.execute("SET search_path = spantally")
-        with connection.transaction():
-            connection.execute("SELECT pg_advisory_xact_lock(0)")
-            if (
-                connection.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'spantally' AND tablename = 'format'").fetchone()
-                is None
-            ):
-                if not may_create:
-                    raise UserError("PostgreSQL has no spantally ledger yet. Start an instance with this config first.")
-                connection.execute((resources.files(__package__) / "schema.sql").read_bytes())
-            if connection.execute("SELECT 1 FROM format WHERE version > %s", (FORMAT,)).fetchone():
-                raise UserError(
-                    "The ledger in PostgreSQL was written by a newer spantally, and was left untouched. Upgrade spantally."
-                )
-    except BaseException:
-        connection.close()
-        raise
-    return connection
+class Connection:
+    """It connects when it is used. Any fault closes it, and drops all that it remembers of the ledger."""
 
+    tables: PostgresTables
+    resolver: FleetResolver
 
-@contextmanager
-def connected(postgres: Postgres, read_only: bool = False) -> Iterator[Connection]:
-    try:
-        with connect(postgres, may_create=False) as connection:
-            if read_only:
-                connection.read_only, connection.isolation_level = True, psycopg.IsolationLevel.REPEATABLE_READ
-                with connection.transaction():
-                    yield connection
-            else:
-                yield connection
-    except psycopg.Error as error:
-        raise UserError(f"Cannot use the fleet's ledger: {describe(error)}. --local reads this instance's alone.") from None
+    def __init__(self, config: Config, limits: Limits | None = None, clock: Clock | None = None) -> None:
+        """`clock` stands in for the server's."""
+        self.config = config
+        self.token = secrets.token_hex(8)
+        self.problems = Problems()  # those that the accounting meets on the fleet's ledger
+        self.times_opened = 0
+        self._limits, self._clock = limits or Limits(), clock
+        self.rules = config.rules(self.problems)
+        self._is_open = False
+        self._turns = 0
+
+    def reconfigure(self, config: Config) -> None:
+        if config is not self.config:
+            self.config, self.rules = config, config.rules(self.problems)
+            self.close()
+
+    def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            self.tables.close()
+
+    @property
+    def now(self) -> float:
+        return self._clock() if self._clock else self.tables.now
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        try:
+            if not self._is_open:
+                self.tables, self._is_open = connect_fleet(self.config, may_create=True), True
+                self.times_opened += 1
+                with self.tables.transaction("DEFERRED"):
+                    self._turns = receipts.turns_of(self.tables, self.token)
+                    self.resolver = FleetResolver(self.tables, self.rules, self.problems, self._limits)
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._opened(), self.tables.transaction("DEFERRED"):
+            if receipts.turns_of(self.tables, self.token) != self._turns:
+                raise LostCommits
+            yield
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """No one else in the fleet writes meanwhile."""
+        with self._opened(), self.tables.transaction():
+            if receipts.count_turn(self.tables, self.token) != self._turns + 1:
+                raise LostCommits
+            yield
+        self._turns += 1

@@ -1,89 +1,152 @@
-"""The replica's work, all of it in one thread with connections of its own."""
+"""All that an instance does for the fleet, a round at a time. It has connections of its own, and belongs to one thread."""
 
+import logging
 import time
 from typing import Final
 
-import psycopg
-
-from spantally.problems import Problems
-from spantally_collector.config.ledger import Postgres
+from spantally.accounting.arrivals import EXPIRED_DAY
+from spantally.accounting.engine import Work
+from spantally.problems import ProblemKey
 from spantally_collector.config.model import Config
 from spantally_collector.config.section import zone_named
-from spantally_collector.errors import UserError
-from spantally_collector.fleet import conflicts, maintenance, rows
+from spantally_collector.fleet import alert_claims, amendments, receipts, spend
 from spantally_collector.fleet.budget_snapshot import FleetTotals
-from spantally_collector.fleet.connection import Connection, connect, describe
-from spantally_collector.fleet.queries import FleetSource
-from spantally_collector.maintenance.erase import erase, scrub_run
-from spantally_collector.store.budget_totals import SESSION
+from spantally_collector.fleet.connection import Connection, LostCommits, is_fault_of_data
+from spantally_collector.fleet.erasing import ErasureFollower
+from spantally_collector.fleet.shipper import FLEET_RUN_FAILED, Shipper
+from spantally_collector.query.periods import around
+from spantally_collector.store.budget_totals import BudgetTotals
 from spantally_collector.store.database import Database
+from spantally_collector.store.fleet_progress import read_progress
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.retention import horizon_of
+from spantally_collector.store.spend_sums import SESSION
+from spantally_collector.store.unsent_alerts import REMEMBER_SECONDS, sent_digests
+from spantally_collector.tasks import Clock
 
-RUNS_AT_ONCE: Final = 300
-SNAPSHOT_SECONDS: Final = 5
-UPKEEP_SECONDS: Final = 60
+log = logging.getLogger(__name__)
+
+UPKEEP_SECONDS: Final = 10
+RETRY_SECONDS: Final = 3600
 
 
-class Copier:
-    def __init__(self, config: Config, postgres: Postgres, instance: str, totals: FleetTotals) -> None:
-        self._postgres, self._instance, self._totals = postgres, instance, totals
-        self._database = Database(config.data_dir, "write", config.ledger.fsync)
-        self._connection: Connection | None = None
-        self._config, self._rules = config, config.rules(Problems())
-        self._next_snapshot = self._next_upkeep = 0.0
+class Replicator:
+    """Its methods raise `postgres.Error`, `sqlite3.Error` or UserError, and can then be called again."""
+
+    def __init__(self, database: Database, fleet: Connection, clock: Clock) -> None:
+        self._database, self._fleet, self._clock = database, fleet, clock
+        self.totals = FleetTotals()
+        self._local = Ledger(database)
+        self.shipper = Shipper(self._local, fleet, clock)
+        self._erasures = ErasureFollower(database, fleet)
+        self._last_failed_revisit = 0
+        self._own_zone: str | None = None  # the one that it last gave the fleet's totals
+        self._alerts_told_at = 0  # by how many times the connection had been opened
 
     def close(self) -> None:
+        self._fleet.close()
         self._database.close()
-        if self._connection:
-            self._connection.close()
 
-    def step(self, config: Config) -> int:
-        """Copies the oldest changes, and returns the id of the last, or 0. Raises ConnectionError."""
-        if config is not self._config:
-            self._config, self._rules = config, config.rules(Problems())
+    def work(self, config: Config, finish_at: int | None = None) -> bool:
+        """One round. True if there is more to do at once. It takes the fleet's lock only when it has something to write.
+
+        A process that is about to end gives the position in its log that it must reach, and leaves the upkeep to others.
+        """
+        self._fleet.reconfigure(config)
         try:
-            if self._connection is None or self._connection.closed:
-                self._connection = connect(self._postgres)
-            last = self._copy(self._connection)
-            self._look_after(self._connection)
-        except (psycopg.Error, UserError) as error:
-            raise ConnectionError(describe(error)) from None
-        return last
+            return self._work(finish_at)
+        except LostCommits:
+            return True
 
-    def _copy(self, connection: Connection) -> int:
-        database, ledger = self._database, Ledger(self._database)
-        with database.transaction("DEFERRED"):
-            changes = database.execute(
-                "SELECT changes.id, key FROM changes LEFT JOIN runs ON runs.id = run ORDER BY 1 LIMIT ?", (RUNS_AT_ONCE,)
-            ).fetchall()
-            runs = [conflicts.whole(ledger.parts(key)) for key in {key for _, key in changes if key}]
-        if not runs:
-            return int(changes[-1][0]) if changes else 0
-        with connection.transaction():
-            erased = maintenance.erased_in(connection)
-            rows.lock(connection, keys := [run.key for run in runs])
-            known = rows.load(connection, keys)
-            # A run with no views matters only as the missing ancestors of calls that another instance has.
-            wanted = [run for run in runs if run.seen or run.key in known]
-            for run in wanted if erased.digests else ():
-                scrub_run(run, erased)
-            rows.store(
-                connection, [conflicts.merged(run, self._instance, known.get(run.key), self._rules, ledger) for run in wanted]
-            )
-        return int(changes[-1][0])
+    def _work(self, finish_at: int | None) -> bool:
+        fleet, dimensions, zone = self._fleet, self._dimensions(), self._fleet.config.budgets.timezone
+        with fleet.reading():
+            start, ledger = self.shipper.confirmed_position(), fleet.resolver.ledger
+            stored_work = fleet.resolver.stored_work(fleet.now, self._last_failed_revisit)
+            needs_tracking, is_spend_behind = self._needs_tracking(dimensions, zone), spend.is_behind(ledger)
+            is_upkeep_due = self._is_upkeep_due()
+            amended = amendments.read_amendments(ledger, read_progress(self._local).amended_up_to)
+            self.totals.refresh(ledger, dimensions, zone, (fleet.times_opened, fleet.tables.get("erasures")))
+            self._erasures.compare()
+        has_more = self.shipper.ship(start) and (finish_at is None or start < finish_at)
+        has_more |= self.shipper.conclude_aggregates(is_last=finish_at is not None)
+        if stored_work:
+            self._resolve_stored()
+        if finish_at is not None:
+            return has_more or bool(stored_work and stored_work.revisits)
+        if amended:
+            amendments.follow(self._local, fleet.rules, amended, self._clock())
+        if self._alerts_told_at != fleet.times_opened:
+            self.note_sent(sent_digests(self._database))
+            self._alerts_told_at = fleet.times_opened
+        if needs_tracking or is_spend_behind:
+            with fleet.turn():
+                if needs_tracking:
+                    spend.track(fleet.resolver.ledger, dimensions, zone, fleet.now)
+                spend.follow_spend(fleet.resolver.ledger)
+        if dimensions:
+            self._own_zone = zone
+        self._erasures.catch_up()
+        has_more |= is_upkeep_due and self._upkeep()
+        return has_more or bool(stored_work or amended or needs_tracking or is_spend_behind)
 
-    def _look_after(self, connection: Connection) -> None:
-        now, config, database = time.monotonic(), self._config, self._database
-        if now >= self._next_snapshot:
-            tracked = [name for name in Ledger(database).spend.state()["dimensions"] if name != SESSION]
-            self._totals.refresh(FleetSource(connection), tracked, zone_named(config.budgets.timezone))
-            digests = [digest for (digest,) in connection.execute("SELECT digest FROM erased")]
-            if len(digests) != (database.get("erased_with_fleet") or 0):
-                erase(database, digests)
-                database.put("erased_with_fleet", len(digests))
-            self._next_snapshot = time.monotonic() + SNAPSHOT_SECONDS
-        if now >= self._next_upkeep:
-            retention = config.ledger.retention
-            maintenance.forget(connection, config.runs.remember, horizon_of(time.time(), retention) if retention else 0)
-            self._next_upkeep = now + UPKEEP_SECONDS
+    def _needs_tracking(self, dimensions: list[str], zone: str) -> bool:
+        """While a change of time zone is rolled out, each instance has its way only once."""
+        state = BudgetTotals(self._fleet.resolver.ledger).state()
+        if state["zone"] != zone:
+            return bool(dimensions) and self._own_zone != zone
+        return not state["dimensions"].keys() >= set(dimensions)
+
+    def _dimensions(self) -> list[str]:
+        return [name for name in BudgetTotals(self._local).state()["dimensions"] if name != SESSION]
+
+    def _resolve_stored(self, work: Work | None = None) -> None:
+        """Takes some of the waits that are over, or of the long runs that need another look."""
+        fleet = self._fleet
+        try:
+            with fleet.turn():
+                work = work or fleet.resolver.stored_work(fleet.now, self._last_failed_revisit)
+                if work:
+                    fleet.resolver.resolve(work, fleet.now)
+        except Exception as error:
+            if work is None or not is_fault_of_data(error):
+                raise
+            if halves := work.halves():
+                for half in halves:
+                    self._resolve_stored(half)
+                return
+            log.exception("Calls in the fleet's ledger could not be resolved.")
+            fleet.problems.note(FLEET_RUN_FAILED, detail="stored calls")
+            self._last_failed_revisit = max([self._last_failed_revisit, *(revisit.id for revisit in work.revisits)])
+            with fleet.turn():
+                fleet.resolver.ledger.postpone(work.due, fleet.now + RETRY_SECONDS)
+
+    def _is_upkeep_due(self) -> bool:
+        """Nothing is forgotten or expires while an instance has a long way to catch up, since that may bear on it."""
+        tables, now = self._fleet.tables, self._fleet.now
+        return not 0 <= now - (tables.get("upkeep_done") or 0) < UPKEEP_SECONDS and not receipts.has_laggards(tables, now)
+
+    def _upkeep(self) -> bool:
+        fleet = self._fleet
+        with fleet.turn():
+            if not self._is_upkeep_due():
+                return False
+            if fleet.resolver.apply_retention(fleet.config, fleet.now):
+                return True
+            totals = BudgetTotals(fleet.resolver.ledger)
+            totals.forget(around(time.time_ns(), "month", zone_named(totals.state()["zone"]))[0], 0)
+            alert_claims.forget_claims(fleet.tables, fleet.now - REMEMBER_SECONDS)
+            fleet.tables.put("upkeep_done", fleet.now)
+        return False
+
+    def claim(self, digest: bytes) -> alert_claims.Claim:
+        with self._fleet.turn():
+            return alert_claims.claim(self._fleet.tables, digest, self._fleet.token, self._fleet.now)
+
+    def note_sent(self, digests: list[bytes]) -> None:
+        if digests:
+            with self._fleet.turn():
+                alert_claims.note_sent(self._fleet.tables, digests, self._fleet.now)
+
+    def take_problems(self) -> dict[ProblemKey, int]:
+        """The instance has met the others itself, and met them first."""
+        return {key: count for key, count in self._fleet.problems.drain().items() if key[0] in (EXPIRED_DAY, FLEET_RUN_FAILED)}

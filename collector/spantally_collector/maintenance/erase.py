@@ -19,7 +19,7 @@ def identities_of(user: str, tables: Tables, sources: Iterable[str]) -> set[Iden
     return {("user", user), *(identity for labels in label_sets for identity in named_after(user, labels))}
 
 
-def _bury(tables: Tables, tombstones: Iterable[Tombstone]) -> Erasures:
+def bury(tables: Tables, tombstones: Iterable[Tombstone]) -> Erasures:
     erasures = Erasures(tables)
     with tables.transaction():
         erasures.add(tombstones)
@@ -36,7 +36,7 @@ def _erase_from_ledger(ledger: Ledger, erasures: Erasures) -> int:
 
 def erase_from_ledger(ledger: Ledger, tombstones: Iterable[Tombstone]) -> int:
     """For a ledger whose writers look for new erasures in each transaction. Returns how many calls changed."""
-    return _erase_from_ledger(ledger, _bury(ledger.tables, tombstones))
+    return _erase_from_ledger(ledger, bury(ledger.tables, tombstones))
 
 
 def erase_from_folder(database: Database, tombstones: Iterable[Tombstone], names: Iterable[str] = ()) -> int:
@@ -44,7 +44,7 @@ def erase_from_folder(database: Database, tombstones: Iterable[Tombstone], names
 
     Old pages stay in the write-ahead log until `database.empty_log()` succeeds.
     """
-    erasures = _bury(database, tombstones)
+    erasures = bury(database, tombstones)
     time.sleep(4 * NOTICE_SECONDS)  # from then on, nothing new is stored with these identities
     erasure.erase_from_journal(database, erasures)
     calls = _erase_from_ledger(Ledger(database), erasures)

@@ -12,6 +12,7 @@ from spantally.problems import Problems
 from spantally_collector import budgets, forwarder, receivers
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.model import Config
+from spantally_collector.fleet.replica import Replica, replicating
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.garbage import collect_seldom
 from spantally_collector.net.listeners import Port
@@ -71,9 +72,10 @@ class Service:
         stack.enter_context(self._disk.running(self.config.current.ledger.fsync))
         stack.push_async_callback(self.tasks.run_guarded, self._status.save)
         await stack.enter_async_context(self.tasks.every(CHECKPOINT_SECONDS, self._disk.checkpoint_if_due))
-        fleet_totals = hold = None
+        hold = None
+        replica = await self._start_replica(stack)
         await self._start_pushing(stack)
-        await self._start_web(stack, await self._start_budgets(stack, fleet_totals))
+        await self._start_web(stack, await self._start_budgets(stack, replica))
         await self._start_pipeline(stack)
         await self._start_receivers(stack, hold)
 
@@ -86,14 +88,15 @@ class Service:
         self.addresses[name] = port.address
         return port
 
-    async def _start_replica(self, stack: AsyncExitStack) -> "FleetTotals | None":
-        replica = await stack.enter_async_context(replicating(self.config, self._database, self.problems, self.tasks))
+    async def _start_replica(self, stack: AsyncExitStack) -> Replica | None:
+        copying = replicating(self.config, self.pipeline.ledger, self.problems, self.tasks, self._clock)
+        replica = await stack.enter_async_context(copying)
         if replica is None:
             self._status.add("replica", dict)
             return None
         self._status.add("replica", replica.status)
         self._registry.register(replica)
-        return replica.totals
+        return replica
 
     async def _start_forwarding(self, stack: AsyncExitStack) -> Hold | None:
         forward, pipeline = self.config.current.forward, self.pipeline
@@ -113,10 +116,8 @@ class Service:
                 forwarder.pushing(push, lambda: self.pipeline.counters, self._database, self._disk, self.problems, self.tasks)
             )
 
-    async def _start_budgets(self, stack: AsyncExitStack, fleet_totals: "FleetTotals | None") -> list[Route]:
-        running = budgets.running(
-            self.config, self.pipeline, fleet_totals, self.problems, self.tasks, self._registry, self._clock
-        )
+    async def _start_budgets(self, stack: AsyncExitStack, replica: Replica | None) -> list[Route]:
+        running = budgets.running(self.config, self.pipeline, replica, self.problems, self.tasks, self._registry, self._clock)
         return await stack.enter_async_context(running)
 
     async def _start_web(self, stack: AsyncExitStack, budget_routes: list[Route]) -> None:

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from spantally_collector.store.postgres import PostgresTables
 
 
-def open_folder(config: Config, mode: Literal["read", "write", "create"] = "read") -> Database:
-    return Database(config.data_dir, mode, config.ledger.fsync)
+def open_folder(config: Config, mode: Literal["read", "write", "create"] = "read", fsync: bool = False) -> Database:
+    return Database(config.data_dir, mode, fsync or config.ledger.fsync)
 
 
 def connect_fleet(config: Config, may_create: bool = False) -> "PostgresTables":

@@ -11,6 +11,17 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_of_laggards ON receipts (behind_at) WHERE behind_at IS NOT NULL;
 
+-- For fleet/amendments.py.
+CREATE INDEX amendments ON parts (id) WHERE reason IN ('reprice', 'relabel');
+
+-- So that an instance reads only the budgets' totals that have changed. Writers take turns, so versions appear in order.
+CREATE SEQUENCE spend_versions;
+ALTER TABLE spend ADD COLUMN version bigint;
+CREATE INDEX spend_by_version ON spend (version);
+CREATE FUNCTION next_spend_version() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN NEW.version := nextval('spantally.spend_versions'); RETURN NEW; END $$;
+CREATE TRIGGER spend_changed BEFORE INSERT OR UPDATE ON spend FOR EACH ROW EXECUTE FUNCTION next_spend_version();
+
 -- The days whose totals a ledger brought along when it joined the fleet.
 CREATE TABLE joined_totals (digest bytea PRIMARY KEY);
 
@@ -21,6 +32,7 @@ CREATE TABLE alert_claims (
     at double precision NOT NULL,
     is_sent boolean NOT NULL
 );
+CREATE INDEX alert_claims_by_age ON alert_claims (at);
 
 -- As in a data folder. PostgreSQL's text cannot hold NUL, so that is replaced.
 CREATE VIEW calls AS

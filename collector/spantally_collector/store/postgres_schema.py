@@ -8,7 +8,7 @@ from spantally_collector.errors import UserError
 from spantally_collector.store.formats import FORMAT, schema_statements
 from spantally_collector.store.postgres import SCHEMA, PostgresTables
 
-OF_AN_INSTANCE: Final = ("service.sql", "forwarding.sql")
+OF_AN_INSTANCE: Final = ("service.sql", "forwarding.sql", "sent.sql")
 # From SQLite's spelling to PostgreSQL's, in order.
 _SPELLINGS: Final = (
     (r"--.*", ""),

@@ -1,8 +1,11 @@
 """The thresholds that were crossed, and the alerts that the webhook has not taken yet."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from spantally_collector.store.database import Database
+
+# Longer than any period, and than any session is likely to last.
+REMEMBER_SECONDS: Final = 100 * 86400
 
 
 class UnsentAlert(NamedTuple):
@@ -17,6 +20,10 @@ def oldest_unsent(database: Database) -> UnsentAlert | None:
 
 def mark_sent(database: Database, alert: UnsentAlert) -> None:
     database.execute("UPDATE alerts SET message = NULL WHERE digest = ?", (alert.digest,))
+
+
+def sent_digests(database: Database) -> list[bytes]:
+    return [digest for (digest,) in database.execute("SELECT digest FROM alerts WHERE message IS NULL")]
 
 
 def add_alert(database: Database, digest: bytes, budget: str, now: float, message: str | None) -> bool:

@@ -1,91 +1,125 @@
-"""Gathers, for the runs in a request, what the ledger says of them and what has been forwarded already."""
+"""Gathers, within one transaction, what the ledger says of some runs and what has been forwarded of them already."""
 
 from collections.abc import Collection
-from typing import Final
+from typing import final
 
-from msgspec import msgpack
-from msgspec.structs import replace
-from spantally.model.run import Run
-
-from spantally.annotations.corrector import Notes, Sent
-from spantally.model.call import Call
-from spantally_collector.store.blobs import encode
-from spantally_collector.store.ledger import Ledger
-
-# Runs are mostly forwarded just after their visit, so the latest need not be read back.
-MOST_KEPT_CALLS: Final = 30_000
-FORGET_AT_ONCE: Final = 5000
-_SENT: Final = msgpack.Decoder(Sent)
+from spantally.accounting.inbox import Inbox
+from spantally.accounting.run import Run
+from spantally.accounting.workspace import Workspace
+from spantally.annotations.notes import Notes, Sent
+from spantally.annotations.span_ids import SpanIds
+from spantally.model import keys
+from spantally.model.call import UNDECIDED, WAITING, Call
+from spantally_collector.forwarder.recent_runs import RecentRuns
+from spantally_collector.store import run_parts
+from spantally_collector.store import sent as sent_table
+from spantally_collector.store.database import Database
 
 
-class Notebook:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._database = ledger, ledger.database
-        self._young: dict[bytes, Run] = {}
-        self._old: dict[bytes, Run] = {}
-        self._kept_calls = 0
-        self._version = self._database.execute("PRAGMA data_version").fetchone()
-        self._database.on_rollback.append(self._forget_runs)
+@final
+class SentState:
+    def __init__(self, database: Database, workspace: Workspace, recent: RecentRuns) -> None:
+        recent.check(workspace.store.last_part(), database.get("erased") or 0)
+        self._database = database
+        self._recent = recent
+        self._runs: dict[bytes, Run] = {}
+        self.workspace = workspace
+        self.notes: dict[bytes, Notes] = {}
+        self.sent: dict[bytes, Sent] = {}  # also of the runs that those in `notes` share calls with
 
-    def _forget_runs(self) -> None:
-        self._young, self._old = {}, {}
+    def open(self, run_keys: Collection[bytes]) -> None:
+        new = [key for key in run_keys if key not in self.notes]
+        self._load_sent(new)
+        self.workspace.open([key for key in new if self._recent.get(key) is None])
+        for key in new:
+            run = self._recent.get(key) or self.workspace.run(key)
+            sent = self.sent[key]
+            sent.has_calls = len(run.calls) > 0 or run.summary.is_long
+            self._runs[key] = run
+            self.notes[key] = Notes(run.calls, run.summary, sent)
 
-    def keep(self, run: Run) -> None:
-        if self._kept_calls > MOST_KEPT_CALLS:
-            self._young, self._old, self._kept_calls = {}, self._young, 0
-        self._kept_calls += len(run.calls) + 1
-        self._young[run.key] = replace(run, records=[])
+    def _load_sent(self, run_keys: list[bytes]) -> None:
+        unknown = [key for key in run_keys if key not in self.sent]
+        if unknown:
+            stored = sent_table.load(self._database, unknown)
+            for key in unknown:
+                self.sent[key] = stored.get(key) or Sent(key)
 
-    def follow_other_writers(self) -> None:
-        version = self._database.execute("PRAGMA data_version").fetchone()
-        if version != self._version:
-            self._version = version
-            self._forget_runs()
+    def gather(self, ids: SpanIds) -> None:
+        """All that correcting these spans needs."""
+        self.open(ids.by_run)
+        self._fetch_spans(ids.by_run)
+        for key in ids.rooted:
+            if not self.sent[key].has_root:
+                self.add_totals(key)
+                self.find_undecided(key)
 
-    def parts(self, key: bytes) -> list[Run]:
-        run = self._young.get(key) or self._old.get(key)
-        return [run] if run and not run.part else self._ledger.parts(key, with_records=False)
+    def _fetch_spans(self, spans: dict[bytes, list[bytes]]) -> None:
+        """Reads their calls, and what has left of all those calls' views."""
+        other_views: dict[bytes, list[bytes]] = {}
+        for key, ids in spans.items():
+            run, is_long = self._runs[key], self.sent[key].is_long
+            self.workspace.fetch(run, keys.SPAN, ids)
+            self.fetch_sent(key, ids)
+            for span in ids:
+                call = run.calls.get(span)
+                if call is not None and len(call.views) > 1 and (is_long or call.view_runs is not None):
+                    for place, view in enumerate(call.views):
+                        other_views.setdefault(call.run_of_view(place), []).append(view)
+        if other_views:
+            self._load_sent(list(other_views))
+            for key, ids in other_views.items():
+                self.fetch_sent(key, ids)
 
-    def calls(self, key: bytes) -> list[Call]:
-        return [call for part in self.parts(key) for call in part.calls]
+    def fetch_sent(self, key: bytes, spans: list[bytes]) -> None:
+        sent = self.sent[key]
+        if sent.is_long:
+            sent_table.fetch_spans(self._database, sent, spans)
 
-    def sent(self, keys: Collection[bytes]) -> dict[bytes, Sent]:
-        rows = self._database.select_in("SELECT key, state FROM sent WHERE key IN ({})", keys)
-        return {key: _SENT.decode(state) for key, state in rows}
+    def have_settled(self, ids: SpanIds) -> bool:
+        return all(self.has_settled(key, None if key in ids.rooted else spans) for key, spans in ids.by_run.items())
 
-    def notes(self, keys: Collection[bytes]) -> dict[bytes, Notes]:
-        sent = self.sent(keys)
-        sent |= {key: Sent() for key in keys if key not in sent}
-        return {key: self._notes(key, sent) for key in keys}
+    def has_settled(self, key: bytes, spans: list[bytes] | None = None) -> bool:
+        """Whether the calls of these spans, or all the run's, are known to have settled."""
+        run = self._runs[key]
+        if spans is None and not run.is_whole:
+            return False
+        for span in list(run.calls) if spans is None else spans:
+            call = run.calls.get(span)
+            if call is not None and call.series == WAITING and call.is_spend():
+                return False
+        return True
 
-    def _notes(self, key: bytes, sent: dict[bytes, Sent]) -> Notes:
-        notes = Notes(sent[key])
-        partners: set[bytes] = set()
-        for run in self.parts(key):
-            notes.calls += run.calls
-            notes.undecided, notes.ended, notes.context = run.undecided, run.ended or notes.ended, run.context or notes.context
-            if run.links:
-                partners.update(tag[:16] for link in run.links for tag, _ in link.partners)
-        calls = notes.calls
-        if partners:
-            sent |= self.sent(partners - sent.keys())
-            notes.partners = [sent[partner] for partner in partners if partner in sent]
-            calls = [call for partner in partners for call in self.calls(partner)] + calls
-        notes.by_view = {view: call for call in calls for view in call.views}
-        return notes
+    def add_totals(self, key: bytes) -> None:
+        notes = self.notes[key]
+        totals = self.workspace.totals(self._runs[key])
+        notes.totals = {group: sums for group, sums in totals.items() if group.is_own}
 
-    def save(self, notes: dict[bytes, Notes], now: float) -> None:
-        rows = [(key, None if own.by_view else now, encode(own.sent)) for key, own in notes.items()]
-        upsert = "ON CONFLICT (key) DO UPDATE SET idle_since = excluded.idle_since, state = excluded.state"
-        self._database.insert("INSERT INTO sent (key, idle_since, state) VALUES {} " + upsert, rows)
+    def find_undecided(self, key: bytes) -> None:
+        notes = self.notes[key]
+        notes.undecided = _first_undecided(notes.calls)
+        if notes.undecided is None and not self._runs[key].is_whole:
+            for number in run_parts.possibly_undecided(self._database, key):
+                self.workspace.read([number])
+                notes.undecided = _first_undecided(notes.calls)
+                if notes.undecided is not None:
+                    return
 
-    def update(self, key: bytes, sent: Sent) -> None:
-        self._database.execute("UPDATE sent SET state = ? WHERE key = ?", (encode(sent), key))
+    def save(self, now: float) -> None:
+        sent_table.save(self._database, [sent for sent in self.sent.values() if sent.has_changed], now)
 
-    def forget(self, before: float) -> bool:
-        """True if more are to go."""
-        oldest = "SELECT id FROM sent WHERE idle_since < ? LIMIT ?"
-        return (
-            self._database.execute(f"DELETE FROM sent WHERE id IN ({oldest})", (before, FORGET_AT_ONCE)).rowcount
-            == FORGET_AT_ONCE
-        )
+
+def is_in_inbox(ids: SpanIds, inbox: Inbox, arrived_by: float) -> bool:
+    """Whether any of these runs has unresolved records that are as old as that."""
+    for key in ids.by_run:
+        records = inbox.runs.get(key)
+        if records is not None and records[0].arrived <= arrived_by:
+            return True
+    return False
+
+
+def _first_undecided(calls: dict[bytes, Call]) -> Call | None:
+    for call in calls.values():
+        if call.kind == UNDECIDED:
+            return call
+    return None

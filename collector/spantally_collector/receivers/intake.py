@@ -29,8 +29,8 @@ SIGNALS = ("traces", "logs", "metrics")
 TRANSPORTS = ("grpc", "http")
 MAX_EMITTERS = 1000
 
-# Takes a request's signal, body and time of arrival, and gives what to store with its records, for it to be forwarded.
-Hold = Callable[[str, bytes, float], Write]
+# Takes a request's signal and body, and gives what to store with its records, for it to be forwarded.
+Hold = Callable[[str, bytes], Awaitable[Write]]
 
 
 class Journal(Protocol):
@@ -119,7 +119,7 @@ class Intake:
             now = self._clock()
             batch = self._reader.read(signal, body, is_json, now, tenant)
             if self._hold is not None:
-                also = self._hold(signal, to_protobuf(signal, body) if is_json else body, now)
+                also = await self._hold(signal, to_protobuf(signal, body) if is_json else body)
                 await self._journal.accept(batch.records, also)
             elif batch.records:
                 await self._journal.accept(batch.records)

@@ -13,6 +13,8 @@ from spantally_collector import budgets, forwarder, receivers
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.model import Config
 from spantally_collector.fleet.replica import Replica, replicating
+from spantally_collector.forwarder.delay_queue import DelayQueue
+from spantally_collector.forwarder.log_follower import stop_following
 from spantally_collector.forwarder.outbox import Outbox
 from spantally_collector.garbage import collect_seldom
 from spantally_collector.net.listeners import Port
@@ -72,8 +74,8 @@ class Service:
         stack.enter_context(self._disk.running(self.config.current.ledger.fsync))
         stack.push_async_callback(self.tasks.run_guarded, self._status.save)
         await stack.enter_async_context(self.tasks.every(CHECKPOINT_SECONDS, self._disk.checkpoint_if_due))
-        hold = None
         replica = await self._start_replica(stack)
+        hold = await self._start_forwarding(stack)
         await self._start_pushing(stack)
         await self._start_web(stack, await self._start_budgets(stack, replica))
         await self._start_pipeline(stack)
@@ -100,7 +102,9 @@ class Service:
 
     async def _start_forwarding(self, stack: AsyncExitStack) -> Hold | None:
         forward, pipeline = self.config.current.forward, self.pipeline
+        await stack.enter_async_context(forwarder.forgetting(self.config, self._database, self._disk, self._clock, self.tasks))
         if forward is None:
+            stop_following(pipeline.ledger)
             self._status.add("forward", dict)
             return None
         outbox = Outbox(self._database, self._disk, self.problems, forward.outbox_bytes)

@@ -1,17 +1,29 @@
 """What a call's owner span is given, and which keys are taken from it and from the other spans."""
 
 from collections.abc import Callable
-from typing import Final, NamedTuple
+from typing import Final, final
 
-from spantally.cache import Memo
+from librt.strings import BytesWriter
+
 from spantally.model.call import UNKNOWN, Call
 from spantally.model.money import NANOS
-from spantally.model.record import Labels
+from spantally.model.record import NO_LABELS, Labels
 from spantally.model.route import UNPRICED, Terms
-from spantally.otlp.encode import attribute, number_attribute
+from spantally.model.usage import Usage
+from spantally.otlp.edit import AttributeEdits
+from spantally.otlp.encode import attribute, write_double_attribute, write_int_attribute, write_text_attribute
+from spantally.otlp.tags import SPAN_ATTRIBUTE
 
 REPEATED: Final = b"spantally.repeated."
-INPUT, OUTPUT, CACHE_READ, CACHE_WRITE, REASONING, TOTAL, FRESH = range(7)
+MAX_REMEMBERED: Final = 4096
+
+INPUT: Final = 0
+OUTPUT: Final = 1
+CACHE_READ: Final = 2
+CACHE_WRITE: Final = 3
+REASONING: Final = 4
+TOTAL: Final = 5
+FRESH: Final = 6
 
 # Every owner gets these. The older name of cache writes is the one that most backends still read.
 ALWAYS: Final = {
@@ -45,72 +57,103 @@ WHERE_PRESENT: Final = {
 KEPT: Final = ("spantally.repeated.", "spantally.context.", "spantally.usage.", "spantally.run.")
 
 
-class Edits(NamedTuple):
+@final
+class Edits:
     """For spans with one list of keys."""
 
-    moved: dict[int, bytes]  # the places of the usage keys, and the keys that they move to
-    replaced: list[int]  # what an owner loses, since it is given anew
-    counts: list[tuple[Callable[[int], bytes], int]]  # what it is given
-    stale_summary: list[int]
+    def __init__(self, spelled: list[bytes], is_usage_key: Callable[[str], bool]) -> None:
+        keys = [key.decode(errors="replace") for key in spelled]
+        counts = ALWAYS | {key: bucket for key, bucket in WHERE_PRESENT.items() if key in keys}
+        if OPENINFERENCE_MARK in keys:
+            counts.update(OPENINFERENCE)
+        self.counts = [(key.encode(), bucket) for key, bucket in counts.items()]  # what an owner is given
+        self._moved: dict[int, bytes] = {}  # the places of the usage keys, and the keys that they move to
+        self._replaced: list[int] = []  # what an owner loses, since it is given anew
+        self._summary: list[int] = []
+        for place, key in enumerate(keys):
+            if is_usage_key(key) or key in counts or key in ("spantally.cost", "spantally.provenance"):
+                self._moved[place] = REPEATED + spelled[place]
+            if key in counts or (key.startswith("spantally.") and not key.startswith(KEPT)):
+                self._replaced.append(place)
+            if key.startswith("spantally.run."):
+                self._summary.append(place)
+        self.has_summary = len(self._summary) > 0
+        self._for_repeat = AttributeEdits((), self._moved)
+        self._for_owner = AttributeEdits(self._replaced, {})
+
+    def of(self, owned: Call | None, gets_summary: bool) -> AttributeEdits:
+        """For a span that owns this call, or none."""
+        stale = self._summary if gets_summary and self.has_summary else None
+        if owned is None:
+            return self._for_repeat if stale is None else AttributeEdits(stale, self._moved)
+        if owned.usage is not None:
+            return self._for_owner if stale is None else AttributeEdits(self._replaced + stale, {})
+        # An aggregate may own a cost and no tokens.
+        return AttributeEdits([place for place in self._replaced if place not in self._moved] + (stale or []), self._moved)
 
 
-def edits_for(spelled: list[bytes], is_usage_key: Callable[[str], bool]) -> Edits:
-    keys = [key.decode(errors="replace") for key in spelled]
-    counts = ALWAYS | {key: bucket for key, bucket in WHERE_PRESENT.items() if key in keys}
-    if OPENINFERENCE_MARK in keys:
-        counts |= OPENINFERENCE
-    ours = {place for place, key in enumerate(keys) if key.startswith("spantally.") and not key.startswith(KEPT)}
-    return Edits(
-        moved={
-            place: REPEATED + spelled[place]
-            for place, key in enumerate(keys)
-            if is_usage_key(key) or key in counts or key in ("spantally.cost", "spantally.provenance")
-        },
-        replaced=[place for place, key in enumerate(keys) if key in counts or place in ours],
-        counts=[(number_attribute(key), bucket) for key, bucket in counts.items()],
-        stale_summary=[place for place, key in enumerate(keys) if key.startswith("spantally.run.")],
-    )
+@final
+class OwnerAttributes:
+    def __init__(self) -> None:
+        self._of_terms: dict[Terms, bytes] = {}
+        self._label_keys: dict[str, bytes] = {"model": b"", "provider": b""}  # the terms have these two
+        self._last_labels = NO_LABELS
+        self._of_last_labels = b""
+
+    def write(self, out: BytesWriter, call: Call, edits: Edits) -> None:
+        if call.labels is not self._last_labels:
+            self._last_labels, self._of_last_labels = call.labels, self._of_labels(call.labels)
+        out.write(self._of_last_labels)
+        terms = call.terms
+        of_terms = self._of_terms.get(terms)
+        if of_terms is None:
+            if len(self._of_terms) >= MAX_REMEMBERED:
+                self._of_terms.clear()
+            of_terms = self._of_terms[terms] = _of_terms(terms)
+        out.write(of_terms)
+        write_text_attribute(out, SPAN_ATTRIBUTE, b"spantally.outcome", b"error" if call.failed else b"ok")
+        if terms.provenance != UNPRICED:
+            write_double_attribute(out, SPAN_ATTRIBUTE, b"spantally.cost", call.cost / NANOS)
+        usage = call.usage
+        if usage is not None:
+            for key, bucket in edits.counts:
+                count = _count(usage, bucket)
+                if count is not None:
+                    write_int_attribute(out, SPAN_ATTRIBUTE, key, count)
+
+    def _of_labels(self, labels: Labels) -> bytes:
+        out = BytesWriter()
+        for name, value in labels.items():
+            key = self._label_keys.get(name)
+            if key is None:
+                key = self._label_keys[name] = f"spantally.{name}".encode()
+            if key:
+                write_text_attribute(out, SPAN_ATTRIBUTE, key, value.encode())
+        return out.getvalue()
 
 
-def _of_terms(key: tuple[Terms, bool]) -> bytes:
-    terms, failed = key
+def _count(usage: Usage, bucket: int) -> int | None:
+    if bucket == INPUT:
+        return usage.input
+    if bucket == OUTPUT:
+        return usage.output
+    if bucket == CACHE_READ:
+        return usage.cache_read
+    if bucket == CACHE_WRITE:
+        return usage.cache_write
+    if bucket == REASONING:
+        return usage.reasoning
+    return usage.total if bucket == TOTAL else usage.fresh_input
+
+
+def _of_terms(terms: Terms) -> bytes:
     values: dict[str, str | bool] = {
         "provider": terms.provider or terms.route.provider or UNKNOWN,
         "model": terms.route.model or UNKNOWN,
-        "outcome": "error" if failed else "ok",
         "currency": terms.currency,
         "provenance": terms.provenance,
         "cost_source": terms.source,
         "price_revision": terms.revision,
         "estimated": terms.estimated,
     }
-    return b"".join(attribute(f"spantally.{name}", value) for name, value in values.items() if value != "")
-
-
-class OwnerAttributes:
-    def __init__(self) -> None:
-        self._terms = Memo(_of_terms)
-        self._label = Memo[tuple[str, str], bytes](
-            lambda pair: b"" if pair[0] in ("model", "provider") else attribute(f"spantally.{pair[0]}", pair[1])
-        )
-        self._latest: tuple[Labels | None, bytes] = (None, b"")
-        self._cost = number_attribute("spantally.cost", float)
-
-    def of(self, call: Call, edits: Edits) -> bytes:
-        if call.labels is not self._latest[0]:
-            self._latest = call.labels, b"".join(map(self._label.__getitem__, call.labels.items()))
-        parts = [self._latest[1], self._terms[call.terms, call.failed]]
-        if call.terms.provenance != UNPRICED:
-            parts.append(self._cost(call.cost / NANOS))
-        if (usage := call.usage) is not None:
-            values = (
-                usage.input,
-                usage.output,
-                usage.cache_read,
-                usage.cache_write,
-                usage.reasoning,
-                usage.total,
-                usage.fresh_input,
-            )
-            parts += [spell(count) for spell, bucket in edits.counts if (count := values[bucket]) is not None]
-        return b"".join(parts)
+    return b"".join([attribute(f"spantally.{name}", value) for name, value in values.items() if value != ""])

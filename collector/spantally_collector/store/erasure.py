@@ -10,6 +10,7 @@ from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.record_codec import from_json, to_json
 from spantally_collector.store.retention import ADD_TOTALS, TOTALLED
+from spantally_collector.store.statements import erase_from_statements
 from spantally_collector.store.summary_codec import erase_from_summary
 from spantally_collector.store.tables import Tables
 from spantally_collector.store.tombstones import Erasures
@@ -85,6 +86,7 @@ def erase_from_derived(tables: Tables, erasures: Erasures) -> None:
         alert = from_json(text)
         if erasures.is_erased(alert["per"], alert["value"]):
             tables.execute("UPDATE alerts SET message = NULL WHERE digest = ?", (digest,))
+    erase_from_statements(tables, erasures.is_erased)
     # Whatever copies the log elsewhere watches this.
     tables.put("erasures", (tables.get("erasures") or 0) + 1)
 

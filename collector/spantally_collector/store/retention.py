@@ -15,6 +15,7 @@ from spantally.model.part import RECEIVED, Part
 from spantally.model.sums import SUMS, Sums, sums_from
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.record_codec import from_json, to_json
+from spantally_collector.store.statements import keep_changes
 from spantally_collector.store.tables import storable
 
 HOUR: Final = 3600 * 10**9
@@ -100,6 +101,7 @@ def _is_backfilling(ledger: Ledger, horizon: int, quiet_since: float) -> bool:
 
 
 def _reduce(ledger: Ledger, parts: list[Part], horizon: int) -> None:
+    keep_changes(ledger.tables, parts, horizon)
     changes, spent = Changes(), list[Call]()
     for part in parts:
         gone = [call for call in part.entries if call.at < horizon]

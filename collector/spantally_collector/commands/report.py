@@ -29,7 +29,7 @@ def command(
     from spantally_collector.config.section import zone_named
     from spantally_collector.query import periods, source
     from spantally_collector.query.filters import match_filters
-    from spantally_collector.reports import comparison, formats, open_source, totals
+    from spantally_collector.reports import comparison, formats, open_source, selling, totals
 
     settings, zone = load_config(config), zone_named(tz)
     period = periods.period_of(month, since, until, zone)
@@ -42,7 +42,7 @@ def command(
         if earlier:
             rows = comparison.compare(ledger, query, earlier, pricer, top)
         else:
-            rows = totals.build_report(ledger, query, settings.prices).rows(top)
+            rows = selling.with_prices(totals.build_report(ledger, query, settings.prices), ledger, settings).rows(top)
     formats.print_notes(notes)
     if format is Format.json:
         print(json.dumps(rows, indent=2 if len(rows) <= 1000 else None))
@@ -67,18 +67,19 @@ def print_totals(by: list[str], rows: list[dict[str, Any]]) -> None:
         "reasoning_tokens": "reasoning",
     }  # fmt: skip
     by = [name for name in by if name not in ("currency", "provenance", "estimated")]
+    amounts = ["cost", "price", "margin"] if rows and "price" in rows[0] else ["cost"]
     cells = (
         [
             *(row[name] for name in (*by, *counts)),
             f"{row['hit_ratio']:.1%}" if row["measured"] else "no data",
-            money(row["cost"]),
+            *(money(row[name]) for name in amounts),
             row["currency"],
             row["provenance"],
             row["estimated"],
         ]
         for row in rows
     )
-    print(table([*by, *counts.values(), "hit ratio", "cost", "currency", "provenance", "estimated"], cells))
+    print(table([*by, *counts.values(), "hit ratio", *amounts, "currency", "provenance", "estimated"], cells))
 
 
 def _print_comparison(by: list[str], rows: list[dict[str, Any]]) -> None:

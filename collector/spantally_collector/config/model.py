@@ -18,6 +18,7 @@ from spantally_collector.config.counting import Inheritance, Metrics, Runs
 from spantally_collector.config.forward import Forward, Push, Redaction
 from spantally_collector.config.ledger import Ledger
 from spantally_collector.config.section import Section, suggest
+from spantally_collector.config.statements import OF_THE_ROUTE, FixedCost, SellingPrice, Statements
 
 # Reports and series use these names for other things.
 RESERVED = (
@@ -44,6 +45,9 @@ class Config(Section):
     forward: Forward | None = None
     redaction: Redaction = Redaction()
     push_metrics: Push | None = None
+    fixed_costs: list[FixedCost] = []
+    selling: list[SellingPrice] = []
+    statements: Statements = Statements()
     budgets: Budgets = Budgets()
     ledger: Ledger = Ledger()
 
@@ -86,6 +90,11 @@ class Config(Section):
             if budget.per != "run"
         ]
         used += [(("prices",), name) for name in self.prices.dimensions]
+        used += [(("statements", "by", index), name) for index, name in enumerate(self.statements.by) if name not in OF_THE_ROUTE]
+        used += [(("fixed_costs", index, "seat_of"), cost.seat_of) for index, cost in enumerate(self.fixed_costs)]
+        for section, rules in (("fixed_costs", self.fixed_costs), ("selling", self.selling)):
+            for index, rule in enumerate(rules):
+                used += [((section, index, "when", name), name) for name in rule.when if name not in OF_THE_ROUTE]
         found += [
             (place, f"`{name}` is not a dimension. {suggest(name, self.dimensions)}")
             for place, name in used

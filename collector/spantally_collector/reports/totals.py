@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, tzinfo
 
 from spantally.model.totals import Totals
-from spantally.prices import ExchangeRate, NoExchangeRate, PriceSettings
+from spantally.prices import ExchangeRate, NoExchangeRate, PriceSettings, from_nanos
 from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import UNITS, Period, around, moment, nanos
 from spantally_collector.query.source import DERIVED, Filter, Source, check_dimension
+from spantally_collector.reports.formats import Amount
 
 Row = dict[str, object]
 Groups = dict[tuple[tuple[str, ...], str], Totals]  # by the dimensions' values and the currency
@@ -29,6 +30,7 @@ class Report:
     query: Query
     groups: Groups = field(default_factory=dict)
     rates: dict[tuple[tuple[str, ...], str], set[ExchangeRate]] = field(default_factory=dict)
+    prices: dict[tuple[tuple[str, ...], str], int] = field(default_factory=dict)  # see selling.py
 
     def rows(self, top: int | None = None) -> list[Row]:
         """By time and then by cost. With `top`, only that many of the costliest."""
@@ -41,6 +43,9 @@ class Report:
         rows = [dict(zip(by, key[0], strict=True)) | fields_of(totals) for key, totals in ranked]
         for row, (key, _) in zip(rows, ranked, strict=True) if self.query.currency else ():
             row["exchange_rates"] = sorted(map(str, self.rates.get(key, ())))
+        for row, (key, totals) in zip(rows, ranked, strict=True) if self.prices else ():
+            row["price"] = Amount(f"{from_nanos(self.prices[key]):f}")
+            row["margin"] = Amount(f"{from_nanos(self.prices[key] - totals.nanos):f}")
         return rows
 
 

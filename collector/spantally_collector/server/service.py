@@ -140,7 +140,7 @@ class Service:
             *budget_routes,
             *report_routes(self.config, pool, self.addresses, catch_up),
         ]
-        await stack.enter_async_context(app.serving(self._bind("web"), self.routes, self.problems))
+        await stack.enter_async_context(app.serving(self._bind("web"), self.routes, self.config, self.problems))
         stack.push_async_callback(pool.close)
         await stack.enter_async_context(self.tasks.every(IDLE_REPORTS_SECONDS, pool.end_idle))
 

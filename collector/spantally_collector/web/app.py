@@ -9,10 +9,12 @@ from aiohttp.typedefs import Handler
 from isal import isal_zlib
 
 from spantally.problems import Problems
+from spantally_collector.config.live import LiveConfig
 from spantally_collector.net.auth import TENANT
 from spantally_collector.net.listeners import SHUTDOWN_SECONDS, Port
 from spantally_collector.net.routes import Route, failure
 from spantally_collector.net.status_codes import UNAUTHENTICATED, Refusal
+from spantally_collector.query.selling import is_sold_to
 from spantally_collector.web.prometheus import Metrics
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -58,7 +60,7 @@ def own_routes(scrape: Metrics, is_ready: Callable[[], bool]) -> list[Route]:
     ]
 
 
-def _application(port: Port, routes: list[Route], problems: Problems) -> web.Application:
+def _application(port: Port, routes: list[Route], config: LiveConfig, problems: Problems) -> web.Application:
     by_handler = {route.handler: route for route in routes}
 
     @web.middleware
@@ -70,6 +72,16 @@ def _application(port: Port, routes: list[Route], problems: Problems) -> web.App
                 request[TENANT] = port.gate.current.admit_http(route.right, request.headers)
             except Refusal as refusal:
                 return refuse(refusal, "Authorization" in request.headers or route.right == "scrape")
+            tenant = request[TENANT]
+            if (
+                tenant is not None
+                and route.handler in by_handler
+                and not route.hides_cost
+                and is_sold_to(tenant, config.current.selling)
+            ):
+                return failure(
+                    403, "This shows costs, and the token's tenant has a selling price. It can read reports and statements."
+                )
         if mistake := route.mistake_in(request):
             return failure(400, mistake)
         return await handler(request)
@@ -94,10 +106,10 @@ def _application(port: Port, routes: list[Route], problems: Problems) -> web.App
 
 
 @asynccontextmanager
-async def serving(port: Port, routes: list[Route], problems: Problems) -> AsyncIterator[None]:
+async def serving(port: Port, routes: list[Route], config: LiveConfig, problems: Problems) -> AsyncIterator[None]:
     # A handler is cancelled when its client leaves, which ends its report.
     options = {"handler_cancellation": True, **port.aiohttp_options()}
-    runner = web.AppRunner(_application(port, routes, problems), shutdown_timeout=SHUTDOWN_SECONDS, **options)
+    runner = web.AppRunner(_application(port, routes, config, problems), shutdown_timeout=SHUTDOWN_SECONDS, **options)
     await runner.setup()
     server = runner.server
     assert server is not None

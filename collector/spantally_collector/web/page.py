@@ -20,4 +20,7 @@ def _static(name: str) -> Handler:
 
 def routes() -> list[Route]:
     names = [file.name for file in (resources.files(__package__) / "static").iterdir()]
-    return [Route("/" if name == "index.html" else f"/static/{name}", _static(name), parameters=None) for name in names]
+    return [
+        Route("/" if name == "index.html" else f"/static/{name}", _static(name), parameters=None, hides_cost=True)
+        for name in names
+    ]

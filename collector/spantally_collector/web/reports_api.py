@@ -12,8 +12,9 @@ from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
 from spantally_collector.query import periods
 from spantally_collector.query.filters import match_filters
+from spantally_collector.query.selling import is_sold_to
 from spantally_collector.query.source import DERIVED, Filter, Source, parse_filters
-from spantally_collector.reports import explain, formats, open_source, runs, totals
+from spantally_collector.reports import explain, formats, open_source, runs, selling, totals
 from spantally_collector.reports.status import read_status
 from spantally_collector.store.database import Database
 from spantally_collector.store.health import read_health
@@ -24,8 +25,14 @@ from spantally_collector.web.report_messages import Answer, Question
 MAX_NOTE_LENGTH: Final = 700
 
 
+def _plain(value: object) -> str:
+    if isinstance(value, formats.Amount):
+        return str(value)
+    raise NotImplementedError(type(value))
+
+
 def _json(value: object, status: int = 200) -> Answer:
-    return Answer(status, msgspec.json.encode(value), {"Content-Type": "application/json"})
+    return Answer(status, msgspec.json.encode(value, enc_hook=_plain), {"Content-Type": "application/json"})
 
 
 def answer(config: Config, question: Question) -> Answer:
@@ -39,6 +46,7 @@ class Reports:
     def __init__(self, config: Config, question: Question) -> None:
         self._config, self._question = config, question
         self._bound = [] if question.tenant is None else [Filter("tenant", (question.tenant,))]
+        self._is_customer = question.tenant is not None and is_sold_to(question.tenant, config.selling)
         self._notes: list[str] = []
 
     def answer(self) -> Answer:
@@ -72,6 +80,7 @@ class Reports:
             "addresses": {port: address for port, (address,) in self._question.parameters.items()},
             "scheme": "https" if config.tls else "http",
             "tenant": self._question.tenant,
+            "shows_cost": not self._is_customer,
             "is_fleet": config.ledger.postgres is not None,
         }
 
@@ -83,11 +92,14 @@ class Reports:
             raise UserError("format must be json or csv.")
         with open_source(config, warns=False) as source:
             query = self._query(source)
-            rows = totals.build_report(source, query, config.prices).rows(int(top) if top else None)
+            report = selling.with_prices(totals.build_report(source, query, config.prices), source, config)
+        most = int(top) if top else None
+        rows = selling.rows_for_customer(report, most) if self._is_customer else report.rows(most)
         if wanted != "csv":
             return rows
         out = io.StringIO()
-        formats.write_csv(totals.columns_of(rows, query.by), rows, out)
+        columns = [*query.by, *selling.FOR_CUSTOMERS] if self._is_customer else totals.columns_of(rows, query.by)
+        formats.write_csv(list(dict.fromkeys(columns)), rows, out)
         headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="spend.csv"'}
         return Answer(200, out.getvalue().encode(), headers)
 

@@ -20,11 +20,11 @@ export function chart(totals, parts, unit, dimension, series) {
   const periodOf = (row) => row[unit].slice(0, 13);
   const periods = everyPeriod(totals.map(periodOf).sort(), unit);
   const bars = new Map(periods.map((period) => [period, Array(MOST_SERIES + 1).fill(0)]));
-  for (const row of totals) bars.get(periodOf(row))[MOST_SERIES] += Number(row.cost);
+  for (const row of totals) bars.get(periodOf(row))[MOST_SERIES] += Number(row.cost ?? row.price);
   const highest = Math.max(...[...bars.values()].map((bar) => bar[MOST_SERIES])) || 1;
   for (const row of parts.filter((row) => bars.has(periodOf(row)))) {
-    bars.get(periodOf(row))[series.indexOf(row[dimension])] += Number(row.cost);
-    bars.get(periodOf(row))[MOST_SERIES] -= Number(row.cost);
+    bars.get(periodOf(row))[series.indexOf(row[dimension])] += Number(row.cost ?? row.price);
+    bars.get(periodOf(row))[MOST_SERIES] -= Number(row.cost ?? row.price);
   }
   const names = Object.assign([...series], { [MOST_SERIES]: series.length ? "all others" : "all" });
   const width = Math.max(280, document.querySelector("main").clientWidth - 34);

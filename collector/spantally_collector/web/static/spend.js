@@ -45,8 +45,9 @@ function figures(totals) {
   const figure = (name, value, note) => h("section", {}, h("div", { class: "muted" }, name), h("div", { class: "figure" }, value), h("div", { class: "muted" }, note));
   const measured = totals.filter((row) => row.measured).sort((one, other) => other.input_tokens - one.input_tokens)[0];
   return h("div", { class: "grid figures" },
-    totals.map((row) => figure("Cost", money(row.cost, row.currency), provenance(row))),
-    figure("Calls", count(sum("calls")), `${count(sum("failed_calls"))} failed, ${count(sum("unpriced_calls"))} unpriced`),
+    totals.filter((row) => row.cost).map((row) => figure("Cost", money(row.cost, row.currency), provenance(row))),
+    totals.filter((row) => row.price).map((row) => figure("Price", money(row.price, row.currency), row.margin && `margin ${money(row.margin, row.currency)}`)),
+    figure("Calls", count(sum("calls")), `${count(sum("failed_calls"))} failed${totals[0].cost ? `, ${count(sum("unpriced_calls"))} unpriced` : ""}`),
     figure("Tokens", short(sum("input_tokens") + sum("output_tokens")), `${short(sum("input_tokens"))} in, ${short(sum("output_tokens"))} out`),
     figure("Cache hit ratio", ratio(measured ?? {}), totals.length > 1 && measured ? `of calls in ${measured.currency}` : "of calls that report it"));
 }
@@ -57,15 +58,16 @@ function breakdown(rows, by, where, query) {
     return UNITS.includes(name) ? row[name] : link({ where: [...new Set([...where, `${name}=${row[name]}`])] }, { title: row[name] }, String(row[name]));
   };
   const counts = { Calls: "calls", Input: "input_tokens", "Cache read": "cache_read_tokens", Output: "output_tokens" };
+  const amounts = { Cost: "cost", Price: "price", Margin: "margin" };
   const download = h("a", { href: `api/v1/report?${withValues("", { ...query, by: by.join(), format: "csv" })}`, download: "spend.csv" }, "Download CSV");
   return card(null,
     h("div", { class: "row spread" }, h("h2", {}, `By ${by.join(" and ")}`), download),
     table([
       ...by.map((name) => [name, named(name)]),
-      ["Cost", (row) => money(row.cost, row.currency), true],
+      ...Object.entries(amounts).filter(([, field]) => rows[0]?.[field]).map(([heading, field]) => [heading, (row) => money(row[field], row.currency), true]),
       ...Object.entries(counts).map(([heading, field]) => [heading, (row) => count(row[field]), true]),
       ["Hit ratio", ratio, true],
-      ["Provenance", provenance],
+      ...(rows[0]?.cost ? [["Provenance", provenance]] : []),
     ], rows),
     rows.length === MOST_ROWS && muted(`These are the ${MOST_ROWS} costliest. The CSV has all.`));
 }
@@ -90,7 +92,7 @@ async function overTime(query, range, dimension, rows, totals) {
   ]);
   return totals.map(({ currency }) => {
     const own = (row) => row.currency === currency;
-    return whole.some(own) && card(`Cost by ${unit}, in ${currency}`, chart(whole.filter(own), parts.filter(own), unit, dimension, series));
+    return whole.some(own) && card(`${totals[0].cost ? "Cost" : "Price"} by ${unit}, in ${currency}`, chart(whole.filter(own), parts.filter(own), unit, dimension, series));
   });
 }
 
@@ -99,14 +101,14 @@ export async function spend(about) {
   const by = [...new Set((state().get("by") || (about.tenant ? "agent" : "tenant")).split(","))];
   const query = { ...period(range), where, tz: state().get("tz") ?? Intl.DateTimeFormat().resolvedOptions().timeZone };
   const top = controls(about, range, by, where);
-  const [totals, rows, found] = await Promise.all([api("report", query), api("report", { ...query, by: by.join(), top: MOST_ROWS }), api("runs", query)]);
+  const [totals, rows, found] = await Promise.all([api("report", query), api("report", { ...query, by: by.join(), top: MOST_ROWS }), about.shows_cost && api("runs", query)]);
   if (!totals.length) return [top, card("No calls match", muted("Try ", link({ range: "all", where: [] }, {}, "all time, with no filters"), "."))];
   return [
     top,
     figures(totals),
     await overTime(query, range, by[0], rows, totals),
     breakdown(rows, by, where, query),
-    h("div", { class: "grid" }, runs("Costliest runs", found.costliest), runs("Still running", found.running)),
+    found && h("div", { class: "grid" }, runs("Costliest runs", found.costliest), runs("Still running", found.running)),
     muted(`Days are in ${query.tz}.`, about.is_fleet && " These are the whole fleet's figures."),
   ];
 }

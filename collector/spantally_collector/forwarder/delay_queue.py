@@ -17,7 +17,6 @@ from spantally.annotations.span_ids import Sampler, SpanIds
 from spantally.annotations.summaries import Summariser
 from spantally.extract import Reader
 from spantally.otlp import MalformedRequest
-from spantally.otlp.any_value import decode_value
 from spantally.otlp.edit import count_records, slices
 from spantally.problems import Cause, Problems
 from spantally.redaction.erasure import overwrite_names
@@ -69,7 +68,7 @@ class DelayQueue:
         pipeline.after_step.append(self._recent.keep)
 
     def _prepare_config(self, config: Config) -> Swap:
-        reader, settings = Reader(config.reading, Problems(), decode_value), config.redaction
+        reader, settings = Reader(config.reading, Problems()), config.redaction
         masker = Masker(settings.patterns, reader.identity_keys, reader.credential_keys)
         redactor = Redactor(masker, drop_content=settings.drop_content) if settings.enabled else None
         corrector = Corrector(reader.is_usage_key, self._summariser)

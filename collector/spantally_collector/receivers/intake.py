@@ -13,7 +13,8 @@ from spantally.extract.requests import RequestReader
 from spantally.extract.token_metrics import TokenTally
 from spantally.model.record import Record
 from spantally.otlp import MalformedRequest
-from spantally.otlp.transcode import to_protobuf
+from spantally.otlp.scanner import Scanner
+from spantally.otlp.transcode import Transcoder
 from spantally.problems import Problems
 from spantally_collector.config.live import LiveConfig, Swap
 from spantally_collector.config.model import Config
@@ -28,15 +29,19 @@ log = logging.getLogger(__name__)
 SIGNALS = ("traces", "logs", "metrics")
 TRANSPORTS = ("grpc", "http")
 MAX_EMITTERS = 1000
+SLICE_BYTES = 1 << 20
+MAX_REJECTED = 100_000
 
 # Takes a request's signal and body, and gives what to store with its records, for it to be forwarded.
 Hold = Callable[[str, bytes], Awaitable[Write]]
 
 
 class Journal(Protocol):
-    """Where records are stored. Both methods raise Overloaded."""
+    """Where records are stored. Each method may raise Overloaded."""
 
     def check_room(self) -> None: ...
+
+    async def wait_for_room(self) -> None: ...
 
     def accept(self, records: list[Record], also: Write | None = None) -> Awaitable[None]: ...
 
@@ -116,17 +121,13 @@ class Intake:
         self._reserve(size)
         try:
             self._journal.check_room()
-            now = self._clock()
-            batch = self._reader.read(signal, body, is_json, now, tenant)
-            if self._hold is not None:
-                also = await self._hold(signal, to_protobuf(signal, body) if is_json else body)
-                await self._journal.accept(batch.records, also)
-            elif batch.records:
-                await self._journal.accept(batch.records)
+            batch = await self._store(signal, body, is_json, tenant)
         except MalformedRequest as error:
             raise Refusal(MALFORMED, str(error)) from None
         except Overloaded as error:
             raise Refusal(OVERLOADED, str(error) or "The request could not be stored.") from None
+        except Refusal:
+            raise
         except Exception as error:
             if type(error) not in self._faults:
                 self._faults.add(type(error))
@@ -137,6 +138,36 @@ class Intake:
         self._accepted[transport][signal] += 1
         self._received_bytes += size
         return batch
+
+    async def _store(self, signal: str, body: bytes, is_json: bool, tenant: str | None) -> Batch:
+        """A large request is stored in slices, between which other senders have their turn. Its retry adds nothing twice."""
+        reader, answer = self._reader, Batch()
+        if is_json:
+            transcoder = Transcoder(signal, body)
+            while transcoder.advance(SLICE_BYTES):
+                await asyncio.sleep(0)
+            body = transcoder.protobuf
+            reader.reject_odd_records(transcoder, answer)
+        scanner = Scanner(body, signal)
+        batch = reader.read_some(signal, scanner, self._clock(), tenant)
+        if batch.has_more:  # nothing of a malformed request is stored
+            checker = Scanner(body, signal)
+            while checker.check(SLICE_BYTES):
+                await asyncio.sleep(0)
+        also = None if self._hold is None else await self._hold(signal, body)
+        while True:
+            answer.rejected += batch.rejected
+            answer.message = answer.message or batch.message
+            if batch.records or (also and not batch.has_more):
+                await self._journal.accept(batch.records, None if batch.has_more else also)
+            if not batch.has_more:
+                return answer
+            if answer.rejected > MAX_REJECTED:
+                raise Refusal(
+                    MALFORMED, f"Over {MAX_REJECTED:,} records were rejected, so the rest were not read. {answer.message}"
+                )
+            await self._journal.wait_for_room()
+            batch = reader.read_some(signal, scanner, self._clock(), tenant)
 
     async def decompress(self, body: bytes, compression: str, limit: int) -> bytes:
         self.check_size(len(body))

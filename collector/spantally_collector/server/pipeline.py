@@ -116,6 +116,15 @@ class Pipeline:
         if self.inbox.size > 3 * MAX_INBOX_RECORDS:
             raise Overloaded("Records are arriving faster than they can be resolved.")
 
+    async def wait_for_room(self) -> None:
+        """Between the slices of a large request, which must leave room for other senders."""
+        deadline = self._clock() + self._config.limits.request_timeout
+        await asyncio.sleep(0)
+        while self.inbox.size > MAX_INBOX_RECORDS + STEP_RECORDS * STEPS_PER_TICK:
+            if self._clock() > deadline:
+                raise Overloaded("Records are arriving faster than they can be resolved.")
+            await asyncio.sleep(0.02)
+
     def accept(self, records: list[Record], also: Write | None = None) -> asyncio.Future[None]:
         """Done once the records are stored, with whatever `also` writes. Requests that come together share a commit."""
         return self._commits.submit((records, also))

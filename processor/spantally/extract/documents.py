@@ -69,11 +69,11 @@ class UsageObject:
 
     def __init__(self, members: Members, holder: Members, prefix: str = "usage") -> None:
         self.members, self.holder = members, holder
-        self.leaves: dict[str, float] = {}
+        self.leaves: dict[str, int | float] = {}
         _flatten(members, prefix, self.leaves, 0)
         self.shape = _shapes[tuple(self.leaves)]
 
-    def numbers(self) -> Iterator[tuple[str, str, float]]:
+    def numbers(self) -> Iterator[tuple[str, str, int | float]]:
         """Each field, with its path and its value."""
         for name, paths in self.shape.fields.items():
             for path in paths if name in SUMMED else paths[:1]:
@@ -124,7 +124,7 @@ def _is_billed(item: Members) -> bool:
     return item.get("status") != "failed" and (not isinstance(action, dict) or action.get("type", "search") == "search")
 
 
-def _flatten(members: Members, prefix: str, leaves: dict[str, float], depth: int) -> None:
+def _flatten(members: Members, prefix: str, leaves: dict[str, int | float], depth: int) -> None:
     for name, value in members.items():
         if len(leaves) >= MAX_LEAVES:
             return

@@ -93,7 +93,7 @@ class Reader:
         """Whether a dialect, the user's included, keeps counts or costs under this attribute."""
         return key in self._table.usage_keys
 
-    def read(self, scanner: Scanner, now: float, tenant: str | None = None, max_records: int = ALL) -> Batch:
+    def read(self, scanner: Scanner, now: float, tenant: str | None, max_records: int) -> Batch:
         """Goes on from where the scanner is. Raises MalformedRequest."""
         batch, picked = self._start(now), Picked(scanner, scanner.attributes)
         scopes = self._planner.event_scopes if scanner.is_logs else self._planner.span_scopes

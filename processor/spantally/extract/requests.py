@@ -3,7 +3,7 @@
 from collections import Counter
 
 from spantally.extract import Batch, Reader, ReadSettings
-from spantally.extract.reader import BAD_ID
+from spantally.extract.reader import ALL, BAD_ID
 from spantally.extract.token_metrics import TokenTally
 from spantally.otlp.scanner import Scanner
 from spantally.otlp.transcode import Transcoder
@@ -30,16 +30,21 @@ class RequestReader:
 
     def read(self, signal: str, body: bytes, is_json: bool, now: float, tenant: str | None = None) -> Batch:
         """Raises MalformedRequest. With `tenant`, every record is that tenant's, whatever it says."""
-        if not is_json:
-            return self._read_protobuf(signal, body, now, tenant)
-        transcoder = Transcoder(signal, body)
-        batch = self._read_protobuf(signal, transcoder.finish(), now, tenant)
-        self.reject_odd_records(transcoder, batch)
+        transcoder = Transcoder(signal, body) if is_json else None
+        batch = self.read_some(signal, Scanner(transcoder.finish() if transcoder else body, signal), now, tenant, ALL)
+        if transcoder:
+            self.reject_odd_records(transcoder, batch)
         return batch
 
-    def read_some(self, scanner: Scanner, now: float, tenant: str | None) -> Batch:
-        """The next records of a large request."""
-        return self._reader.read(scanner, now, tenant, RECORDS_AT_ONCE)
+    def read_some(
+        self, signal: str, scanner: Scanner, now: float, tenant: str | None, max_records: int = RECORDS_AT_ONCE
+    ) -> Batch:
+        """The next records of a request."""
+        if signal != "metrics":
+            return self._reader.read(scanner, now, tenant, max_records)
+        if self._tokens is not None:
+            self._tokens.add(scanner.data)
+        return Batch()
 
     def reject_odd_records(self, transcoder: Transcoder, batch: Batch) -> None:
         for field, count in transcoder.odd_records.items():
@@ -47,10 +52,3 @@ class RequestReader:
             self._problems.note(cause, detail=f"`{field}` in JSON", count=count)
             batch.rejected += count
             batch.message = batch.message or f"{cause.meaning} {cause.advice}"
-
-    def _read_protobuf(self, signal: str, body: bytes, now: float, tenant: str | None) -> Batch:
-        if signal != "metrics":
-            return self._reader.read(Scanner(body, signal), now, tenant)
-        if self._tokens is not None:
-            self._tokens.add(body)
-        return Batch()

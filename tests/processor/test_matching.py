@@ -153,3 +153,15 @@ def test_parent_cycles_end():
     (record,) = spend_of([span("a", "b", {"tenant.id": "acme"}), span("b", "a"), call("c", "a"), span("self", "self")])
     assert record.attribution.tenant == "acme"
     assert inputs(call("a", "b", scope="x"), call("b", "a")) == inputs(call("a", "a")) == [100]
+
+
+def test_a_twin_without_usage_is_found_among_many_emitters():
+    pairs = [
+        request
+        for number in range(20)
+        for request in (
+            call("a", None, 100 + number, scope=f"x{number}", trace=number, start=10 * number),
+            call("b", None, None, scope=f"y{number}", trace=f"bare {number}", start=10 * number),
+        )
+    ]
+    assert inputs(*pairs) == list(range(100, 120))

@@ -47,7 +47,7 @@ def pairs_with_one_id(views: list[ResolvedView]) -> list[Pair]:
 def _buckets(views: list[ResolvedView], rule: Rule) -> list[list[ResolvedView]]:
     """Views that the rule could pair share a bucket."""
     if rule.looks == rules.SAME_MOMENT:
-        return [views]
+        return _moments(views)
     buckets: dict[object, list[ResolvedView]] = {}
     for view in views:
         usage = view.usage
@@ -61,6 +61,21 @@ def _buckets(views: list[ResolvedView], rule: Rule) -> list[list[ResolvedView]]:
                 elif "run_id" in view.labels:
                     buckets.setdefault((size, view.labels["run_id"]), []).append(view)
     return [bucket for bucket in buckets.values() if len(bucket) > 1]
+
+
+def _moments(views: list[ResolvedView]) -> list[list[ResolvedView]]:
+    """Each service's views, cut where none ends for a while. Other emitters that a step happens to hold must not crowd them."""
+    moments: list[list[ResolvedView]] = []
+    latest: dict[str | None, list[ResolvedView]] = {}
+    for view in views:
+        service = view.record.origin.labels.get("service")
+        moment = latest.get(service)
+        if moment is None or view.record.end - moment[-1].record.end > rules.BARE_ENDS:
+            moment = []
+            latest[service] = moment
+            moments.append(moment)
+        moment.append(view)
+    return [moment for moment in moments if len(moment) > 1]
 
 
 def _by_emitter(views: list[ResolvedView]) -> list[list[ResolvedView]]:

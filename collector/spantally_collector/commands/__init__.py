@@ -11,7 +11,7 @@ from spantally_collector.errors import UserError
 
 COMMANDS = (
     "demo", "serve", "check", "status", "report", "explain", "reconcile", "export", "import_",
-    "prices", "reprice", "erase", "backup",
+    "prices", "reprice", "relabel", "erase", "backup",
 )  # fmt: skip
 
 

@@ -1,5 +1,4 @@
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -36,12 +35,16 @@ def command(
     from spantally_collector.maintenance.backfill import Backfill
     from spantally_collector.maintenance.batch_results import BatchFile
     from spantally_collector.maintenance.otlp_files import BatchLine, LeftOut, exports
+    from spantally_collector.query.filters import parse_labels
     from spantally_collector.query.periods import period_of, timestamp
     from spantally_collector.reports.formats import print_notes
     from spantally_collector.store.opening import open_folder
 
     settings, faults = load_config(config), 0
-    labels, given_at = _labels(label or [], settings.dimensions), period_of(None, at, None, UTC).since
+    labels, given_at = (
+        parse_labels(label or [], [name for name in settings.dimensions if name != "outcome"]),
+        period_of(None, at, None, UTC).since,
+    )
     paths = [path for given in files for path in files_in(given)]
     progress = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
@@ -89,18 +92,3 @@ def command(
         problems.append("These files have no spans, and no log events about model calls. Metrics cannot be imported.")
     print_notes(problems)
     raise Exit(1 if problems else 0)
-
-
-def _labels(pairs: list[str], dimensions: Sequence[str]) -> dict[str, str]:
-    from spantally_collector.errors import UserError
-    from spantally_collector.query.source import check_dimension
-
-    labels: dict[str, str] = {}
-    for pair in pairs:
-        name, _, value = (part.strip() for part in pair.partition("="))
-        if not value:
-            raise UserError(f"A label is NAME=VALUE, such as tenant=acme, not {pair!r}.")
-        dimension = check_dimension(name, [dimension for dimension in dimensions if dimension != "outcome"])
-        if labels.setdefault(dimension, text := value.encode(errors="replace").decode()) != text:
-            raise UserError(f"The label {dimension} is given twice.")
-    return labels

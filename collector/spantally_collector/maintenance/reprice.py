@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 from msgspec.structs import replace
 
 from spantally.accounting.engine import Engine
+from spantally.accounting.workspace import Workspace
 from spantally.model.call import Call
 from spantally.model.part import REPRICE
 from spantally.problems import Problems
@@ -19,6 +20,8 @@ from spantally_collector.store.ledger import Ledger
 
 # The service waits for each transaction.
 ENTRIES_AT_ONCE: Final = 2000
+
+Change = Callable[[Call, Workspace], Call | None]
 
 
 class Repriced(NamedTuple):
@@ -34,13 +37,17 @@ class Move:
     new_cost: int = 0
 
 
-def amend_calls(ledger: Ledger, engine: Engine, period: Period, change: Callable[[Call], Call | None], apply: bool) -> None:
+def amend_calls(ledger: Ledger, engine: Engine, period: Period, change: Change, apply: bool) -> None:
     """Shows `change` each current call of a period once, and with `apply` stores what it makes of them."""
+
+    def change_in_period(call: Call, workspace: Workspace) -> Call | None:
+        return change(call, workspace) if period.since <= call.at < period.until else None
+
     cursor, end = 0, ledger.last_part()
     while cursor < end:
         with ledger.tables.transaction("IMMEDIATE" if apply else "DEFERRED"):
             ids, cursor = ledger.parts_between(period.since, period.until, cursor, end, ENTRIES_AT_ONCE)
-            outcome = engine.amend(ids, lambda call: change(call) if period.since <= call.at < period.until else None)
+            outcome = engine.amend(ids, change_in_period)
             if apply:
                 engine.save(outcome, time.time())
 
@@ -50,7 +57,7 @@ def reprice(ledger: Ledger, rules: Rules, where: Sequence[Filter], period: Perio
     engine.reason = REPRICE
     moves: dict[Repriced, Move] = defaultdict(Move)
 
-    def priced(call: Call) -> Call | None:
+    def priced(call: Call, _: Workspace) -> Call | None:
         if not all(test.holds(call) for test in where):
             return None
         new = call.copy()

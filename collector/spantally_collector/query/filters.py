@@ -12,8 +12,9 @@ from typing import Final, NamedTuple
 from spantally.model.route import Route
 from spantally.prices import Pricer
 from spantally.prices.patterns import matches
+from spantally_collector.errors import UserError
 from spantally_collector.query.periods import Period
-from spantally_collector.query.source import Filter, Source
+from spantally_collector.query.source import Filter, Source, check_dimension
 
 # Nobody types these from memory, and listing them all is slow.
 OPAQUE_IDS: Final = ("session", "run_id")
@@ -79,3 +80,15 @@ def _suggestion(value: str, known: Sequence[str]) -> str:
 def _listed(names: Sequence[str], separator: str = ", ") -> str:
     more = f" and {len(names) - MAX_SHOWN:,} more" if len(names) > MAX_SHOWN else ""
     return separator.join(f"`{name}`" for name in names[:MAX_SHOWN]) + more
+
+
+def parse_labels(pairs: list[str], dimensions: Sequence[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for pair in pairs:
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not value:
+            raise UserError(f"A label is NAME=VALUE, such as tenant=acme, not {pair!r}.")
+        dimension = check_dimension(name, dimensions)
+        if labels.setdefault(dimension, text := value.encode(errors="replace").decode()) != text:
+            raise UserError(f"The label {dimension} is given twice.")
+    return labels

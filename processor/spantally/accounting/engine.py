@@ -136,12 +136,12 @@ class Engine:
                         if call.due > due and call.series == WAITING:
                             call.due, part.has_changed = due, True
 
-    def amend(self, parts: list[int], change: Callable[[Call], Call | None]) -> Outcome:
+    def amend(self, parts: list[int], change: Callable[[Call, Workspace], Call | None]) -> Outcome:
         """Replaces each call of these parts by what `change` makes of it, if anything. The counters keep what they had."""
         workspace = self.workspace()
         settlement = Settlement(workspace.changes, None)
         for call in [call for part in workspace.read(parts) for call in part.entries if call.is_current and call.is_spend()]:
-            changed = change(call)
+            changed = change(call, workspace)
             if changed is not None:
                 settlement.note(call, -1)
                 changed.series, changed.due = call.series, call.due

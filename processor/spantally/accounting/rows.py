@@ -32,7 +32,7 @@ class RowMaker:
         """`earlier` is the row that the call had, whose settings it keeps."""
         if earlier is not None and not earlier.is_spend():
             earlier = None
-        labels = self._labels(merged, earlier)
+        labels = self._labels(merged.labels, merged.end, earlier)
         route = merged.route if labels is merged.labels else completed(merged.route, labels)
         is_failed = merged.is_failed()
         if earlier is None:
@@ -58,15 +58,28 @@ class RowMaker:
             call.overrides = earlier.overrides
         return call
 
-    def _labels(self, merged: MergedCall, earlier: Call | None) -> Labels:
+    def relabel(self, call: Call, observed: Labels) -> None:
+        """Takes a copy of a row with new overrides or lookups, and the labels that its records give."""
+        labels, route = self._labels(observed, call.at, call), call.terms.route
+        pricer = self._revisions.pricer(call.price_revision)
+        if (
+            labels != call.labels
+            and pricer.quote(route, call.at, labels).terms != pricer.quote(route, call.at, call.labels).terms
+        ):
+            call.cost, call.ours, call.terms = pricer.price(
+                route, call.usage, call.claim, call.at, labels, call.failed, call.terms
+            )
+        call.labels = labels
+
+    def _labels(self, observed: Labels, at: int, earlier: Call | None) -> Labels:
         if earlier is None:
-            return self.lookups.apply(merged.labels, merged.end) if self._has_lookups else merged.labels
-        labels = overlaid(merged.labels, earlier.overrides)
+            return self.lookups.apply(observed, at) if self._has_lookups else observed
+        labels = overlaid(observed, earlier.overrides)
         lookups = self._revisions.lookups(earlier.lookup_revision)
         # What a lookup gave cannot be derived again once its settings or the name that it started from are gone.
         if lookups is None or ERASED in labels.values():
             labels = overlaid(earlier.labels, labels)
-        return (self.lookups if lookups is None else lookups).apply(labels, merged.end)
+        return (self.lookups if lookups is None else lookups).apply(labels, at)
 
 
 def _has_same_price(merged: MergedCall, route: Route, labels: Labels, earlier: Call, pricer: Pricer) -> bool:

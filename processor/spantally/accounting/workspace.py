@@ -10,11 +10,12 @@ from typing import final
 
 from spantally.accounting.run import Run
 from spantally.accounting.store import Changes, Store
+from spantally.matching.merge import merged_labels, outermost_first
 from spantally.matching.views import ResolvedView, with_habits
 from spantally.model import keys
 from spantally.model.call import WAITING, Call
 from spantally.model.part import Part
-from spantally.model.record import ACCUMULATES, CONTINUES, Record, View
+from spantally.model.record import ACCUMULATES, CONTINUES, Labels, Record, View
 from spantally.model.run_summary import Group, add_to_totals
 from spantally.model.sums import Sums
 from spantally.model.usage import Usage, beyond, has_fallen
@@ -165,6 +166,16 @@ class Workspace:
             if known is not None:
                 return first
             view = holder
+
+    def observed_labels(self, call: Call) -> Labels:
+        """What a call's records say, without lookups and overrides."""
+        views: list[ResolvedView] = []
+        for place, span in enumerate(call.views):
+            run = self.run(call.run_of_view(place))
+            record = run.ancestry.find(span)
+            if record is not None and record.view is not None:
+                views.append(self.resolved(run, record))
+        return merged_labels(sorted(views, key=outermost_first), call.run) if views else call.labels
 
     def _resolve(self, run: Run, record: Record) -> ResolvedView:
         view = record.view

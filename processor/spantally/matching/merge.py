@@ -37,7 +37,7 @@ class MergedCall:
         return self.flags & FAILED != 0
 
 
-def _outermost_first(view: ResolvedView) -> tuple[int, int, int, int]:
+def outermost_first(view: ResolvedView) -> tuple[int, int, int, int]:
     return view.record.flags & EVENT, view.record.start, -view.record.end, view.rank
 
 
@@ -54,14 +54,14 @@ def _strength(claim: Claim) -> tuple[bool, int, str, str]:
 
 def merge(group: Group, pricer: Pricer) -> MergedCall:
     """A replay is one of the call's views only if it brings counts or a cost, since there may be any number of them."""
-    views = sorted(group.views, key=_outermost_first)
+    views = sorted(group.views, key=outermost_first)
     originals = [view for view in views if not view.is_replay] or views[:1]
     owner = min(originals, key=_claim_to_own)
     # The innermost span is nearest to the provider. Events come last: they may be sent well after the answer.
     nearest = [view for view in reversed(originals) if not view.is_event()] + [view for view in originals if view.is_event()]
     call = MergedCall(nearest[0])
     call.views, call.run = originals, owner.record.run
-    call.labels = _merged_labels(originals, call.run)
+    call.labels = merged_labels(originals, call.run)
     for view in nearest[1:]:
         _include(call, view)
         call.flags |= view.record.flags
@@ -89,7 +89,7 @@ def _include(call: MergedCall, view: ResolvedView) -> bool:
     return call.usage != usage or call.claim != claim
 
 
-def _merged_labels(views: list[ResolvedView], run: bytes) -> Labels:
+def merged_labels(views: list[ResolvedView], run: bytes) -> Labels:
     """What any view says itself comes before what is inherited, the call's own run before others, and outer views first."""
     own = [view.above.layers(view.record) for view in reversed(views) if view.record.run == run]
     foreign = [view.above.layers(view.record) for view in reversed(views) if view.record.run != run]

@@ -30,6 +30,13 @@ START: Final = {"type": "http.response.start", "status": 200, "headers": HEADERS
 OK: Final = {"type": "http.response.trailers", "headers": [(b"grpc-status", b"0")]}
 
 
+def _body(message: bytes) -> dict[str, object]:
+    return {"type": "http.response.body", "body": PREFIX.pack(False, len(message)) + message}
+
+
+EMPTY_MESSAGE: Final = _body(b"")
+
+
 class Receiver:
     def __init__(self, port: Port, intake: Intake, is_ready: Callable[[], bool]) -> None:
         self._port = port
@@ -54,7 +61,7 @@ class Receiver:
             await send({"type": "http.response.body"})
             return
         await send(START)
-        await send({"type": "http.response.body", "body": PREFIX.pack(False, len(reply)) + reply})
+        await send(_body(reply) if reply else EMPTY_MESSAGE)
         await send(OK)
 
     async def _export(self, path: str, headers: dict[bytes, bytes], receive: Any) -> bytes:
@@ -99,7 +106,7 @@ class Receiver:
 
 def _unframe(chunks: list[bytes]) -> tuple[bool, bytes]:
     first, *rest = chunks if len(chunks[0]) >= PREFIX.size else [b"".join(chunks)]
-    message = b"".join([memoryview(first)[PREFIX.size :], *rest])
+    message = b"".join([memoryview(first)[PREFIX.size :], *rest]) if rest else first[PREFIX.size :]
     if len(first) >= PREFIX.size:
         is_compressed, size = PREFIX.unpack_from(first)
         if size == len(message):

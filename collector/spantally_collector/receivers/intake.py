@@ -19,6 +19,7 @@ from spantally_collector.config.live import LiveConfig, Swap
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
 from spantally_collector.net.status_codes import FAULT, INCOMPLETE, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
+from spantally_collector.receivers.deadlines import Deadlines
 from spantally_collector.receivers.decompression import Damaged, Decompressor, TooLarge
 from spantally_collector.store.database import Database, Write
 from spantally_collector.tasks import Clock
@@ -47,6 +48,7 @@ class Intake:
     ) -> None:
         self._journal, self._hold, self._problems, self._clock = journal, hold, problems, clock
         self._decompressor = Decompressor()
+        self._deadlines = Deadlines()
         self._in_flight = 0
         self._accepted = {transport: dict.fromkeys(SIGNALS, 0) for transport in TRANSPORTS}
         self._refused: Counter[tuple[str, str]] = Counter()
@@ -90,18 +92,21 @@ class Intake:
     async def gather(self, read: Callable[[], Awaitable[tuple[bytes, bool]]], limit: int) -> list[bytes]:
         """A body, within the limits. `read` gives its next chunk, and whether more follow."""
         chunks, size, has_more = [], 0, True
+        task = self._deadlines.start(self.limits.request_timeout)
         try:
-            async with asyncio.timeout(self.limits.request_timeout):
-                while has_more:
-                    chunk, has_more = await read()
-                    if size + len(chunk) > limit:
-                        raise self._too_large()
-                    self._reserve(len(chunk))
-                    size += len(chunk)
-                    chunks.append(chunk)
-        except TimeoutError:
-            raise Refusal(INCOMPLETE, "The body did not arrive within limits.request_timeout.") from None
+            while has_more:
+                chunk, has_more = await read()
+                if size + len(chunk) > limit:
+                    raise self._too_large()
+                self._reserve(len(chunk))
+                size += len(chunk)
+                chunks.append(chunk)
+        except asyncio.CancelledError:
+            if self._deadlines.has_expired(task):
+                raise Refusal(INCOMPLETE, "The body did not arrive within limits.request_timeout.") from None
+            raise
         finally:
+            self._deadlines.stop(task)
             self._in_flight -= size
         return chunks
 

@@ -88,9 +88,9 @@ class ConfigWatcher:
 
 def _allow_more_files() -> None:
     """The usual 1,024 are fewer than limits.connections, so idle clients could keep the ledger from being opened."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    _, max_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # macOS has a lower limit than it reports
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
 
 
 async def serve(config: Config, given: Path | None) -> None:

@@ -1,13 +1,19 @@
-"""Requests that arrive together, or during a flush, share one commit and one flush."""
+"""Requests that arrive close together share one commit and one flush, which cost more than a small request does.
+
+A sender mostly sends again once it has its answer. So a group waits, for a moment at most, until it has as many requests as were
+in progress during the last flush. A lone sender never waits.
+"""
 
 import asyncio
 import sqlite3
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
 
 from spantally.problems import Problems
 from spantally_collector.errors import STORE_FAILED, Overloaded, StoreFailed
 from spantally_collector.store.disk import Disk
+
+MAX_WAIT_SECONDS: Final = 0.002
 
 T = TypeVar("T")
 
@@ -19,6 +25,8 @@ class GroupCommit(Generic[T]):
         self._requests: list[T] = []
         self._futures: list[asyncio.Future[None]] = []
         self._task: asyncio.Task[None] | None = None
+        self._expected = 1
+        self._is_full: asyncio.Future[None] | None = None
 
     def submit(self, request: T) -> asyncio.Future[None]:
         """Done once the request's rows are on the disk. It fails with Overloaded if they could not be stored."""
@@ -28,15 +36,28 @@ class GroupCommit(Generic[T]):
         self._futures.append(stored)
         if self._task is None:
             self._task = loop.create_task(self._store_all())
+        elif len(self._requests) >= self._expected:
+            self._stop_waiting()
         return stored
 
+    def _stop_waiting(self) -> None:
+        if self._is_full is not None and not self._is_full.done():
+            self._is_full.set_result(None)
+
     async def _store_all(self) -> None:
+        loop = asyncio.get_running_loop()
         try:
             while self._requests:
+                if len(self._requests) < self._expected:
+                    self._is_full = loop.create_future()
+                    timer = loop.call_later(MAX_WAIT_SECONDS, self._stop_waiting)
+                    await self._is_full
+                    timer.cancel()
                 await self._disk.writable.wait()
                 requests, futures = self._requests, self._futures
                 self._requests, self._futures = [], []
                 await self._store(requests, futures)
+                self._expected = len(requests) + len(self._requests)
         finally:
             self._task = None
 

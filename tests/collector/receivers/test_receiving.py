@@ -32,6 +32,13 @@ def service(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def patient(tmp_path_factory):
+    """With the default timeouts, since a large body can take more than a second to send."""
+    with Service(tmp_path_factory.mktemp("patient")) as running:
+        yield running
+
+
 def post(service, body, headers, path="/v1/traces"):
     return service.request("http", "POST", path, body, headers)
 
@@ -80,18 +87,18 @@ def test_other_paths_and_methods(service):
     assert (post(service, b"{}", JSON, "/").status, service.request("http", "GET", "/v1/traces").status) == (404, 405)
 
 
-def test_a_gzip_bomb_is_refused_on_both_transports(service):
+def test_a_gzip_bomb_is_refused_on_both_transports(patient):
     bomb = bytes(65 << 20)
-    reply = post(service, gzip.compress(bomb, 1), PROTOBUF | {"Content-Encoding": "gzip"})
+    reply = post(patient, gzip.compress(bomb, 1), PROTOBUF | {"Content-Encoding": "gzip"})
     assert reply.status == 413 and "limits.request_bytes" in Status.FromString(reply.body).message
     with pytest.raises(grpc.RpcError) as refusal:
-        service.channel.unary_unary(EXPORT)(bomb, compression=grpc.Compression.Gzip)
+        patient.channel.unary_unary(EXPORT)(bomb, compression=grpc.Compression.Gzip)
     assert refusal.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
-def test_a_request_just_under_the_limit_is_taken(service):
-    service.send(named("large", attributes={"input.value": "x" * (63 << 20)}), transport="grpc")
-    assert tokens_of(service, "large") == 100
+def test_a_request_just_under_the_limit_is_taken(patient):
+    patient.send(named("large", attributes={"input.value": "x" * (63 << 20)}), transport="grpc")
+    assert tokens_of(patient, "large") == 100
 
 
 def stalled():

@@ -9,7 +9,7 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from spantally.model.record import CALL, EVENT, NO_LABELS, PLAIN, REMOTE_PARENT, Labels, Origin, Record
+from spantally.model.record import CALL, EVENT, NO_LABELS, PLAIN, REMOTE_PARENT, VOUCHED, Labels, Origin, Record
 
 # How a chain of ancestors ends.
 ROOT: Final = 0
@@ -102,9 +102,10 @@ class Ancestry:
         above = self._below.get(parent.id) or self._walk(parent)
         if self._cuts is not None and record.id in self._cuts:
             return Ancestors(NO_LABELS, NO_LABELS, GAP)
-        if not _is_boundary(record, parent):
+        is_foreign = record.flags & VOUCHED != 0 and _has_other_tenant(record, above.labels_of(parent))
+        if not is_foreign and not _is_boundary(record, parent):
             return above
-        remote = above.remote | parent.origin.labels | above.local if self._across_processes else NO_LABELS
+        remote = above.remote | parent.origin.labels | above.local if self._across_processes and not is_foreign else NO_LABELS
         return Ancestors(NO_LABELS, remote, above.end, True, above.nearest_view, above.nearest_with_usage, above.missing)
 
     def is_ancestor(self, record: Record) -> bool:
@@ -135,6 +136,11 @@ class Ancestry:
             self._cuts = set()
         self._cuts.add(top.id)
         self._below[top.id] = _through(top, Ancestors(NO_LABELS, NO_LABELS, GAP))
+
+
+def _has_other_tenant(record: Record, inherited: Labels) -> bool:
+    """A sender that is bound to a tenant could read back whatever it inherited from another's spans."""
+    return "tenant" in inherited and inherited["tenant"] != record.labels.get("tenant")
 
 
 def _is_boundary(record: Record, parent: Record) -> bool:

@@ -1,8 +1,8 @@
 """Rates of false merges and of missed twins, on a simulated service whose true calls are known.
 
 One service calls one model through four libraries, with no tenant, user or session to tell calls apart, and response ids on
-only half of its views. One library streams without usage. Three calls in ten have a twin: a sibling span, a span in a trace of its
-own, or a log event. Twins' starts are up to 100 ms apart and their ends up to 15 ms, as in the recorded corpus.
+only half of its views. One library streams without usage. Three calls in ten have a twin: a sibling span, a span in a trace of
+its own, or a log event. Twins' starts are up to 100 ms apart and their ends up to 15 ms, as in the recorded corpus.
 """
 
 import argparse

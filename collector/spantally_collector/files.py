@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile
 from typing import Final, TextIO, cast
 
 from isal import igzip, isal_zlib
@@ -27,6 +27,7 @@ ZIP: Final = b"PK\x03\x04"
 PARQUET: Final = b"PAR1"
 DAMAGED: tuple[type[Exception], ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError)  # type: ignore[assignment]
 CUT_SHORT: Final = "it is cut short, or its compression is damaged"
+SPOOL_BYTES: Final = 1 << 20  # less output than this needs no disk
 NOT_UTF8: Final = "is not in UTF-8. Save it as UTF-8; in Excel, that is `CSV UTF-8`."
 
 
@@ -73,7 +74,7 @@ def output_that_never_waits(path: Path | None) -> Iterator[TextIO]:
             if stat.S_ISREG(os.fstat(out.fileno()).st_mode):
                 yield out
             else:
-                spool = stack.enter_context(TemporaryFile("w+", encoding="utf-8", newline=""))
+                spool = cast(TextIO, stack.enter_context(SpooledTemporaryFile(SPOOL_BYTES, "w+", encoding="utf-8", newline="")))
                 yield spool
                 spool.seek(0)
                 shutil.copyfileobj(spool, out)

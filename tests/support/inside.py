@@ -11,13 +11,12 @@ from spantally.problems import Problems, by_cause
 from spantally_collector.config.model import Config
 from spantally_collector.maintenance.backfill import Backfill
 from spantally_collector.query.periods import Period
-from spantally_collector.reports.status import read_status
+from spantally_collector.reports import open_source
+from spantally_collector.reports.status import local_status
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
-from spantally_collector.store.health import read_health
 from spantally_collector.store.problem_log import store_problems
-from spantally_collector.store.queries import LedgerSource
 
 FIELDS = ("calls", "input", "cache_read", "cache_write", "output", "reasoning", "cost")
 
@@ -107,7 +106,8 @@ class Inside:
 
     def reported(self):
         """With what retention has reduced to totals."""
-        return summed(part.sums for part in LedgerSource(self.pipeline.ledger).slices([], [], Period()))
+        with open_source(self.config, local=True, warns=False) as source:
+            return summed(part.sums for part in source.slices([], [], Period()))
 
     def counted(self, **labels):
         return summed(one.shown() for one in self.pipeline.counters.series.values() if labels.items() <= one.labels.items())
@@ -119,7 +119,7 @@ class Inside:
         with self.database.transaction():
             store_problems(self.database, self.problems, self.now)
         self.problems.drain()
-        return read_status(self.config, LedgerSource(self.pipeline.ledger), read_health(self.database))
+        return local_status(self.config)
 
     def causes(self):
         return by_cause(self.problems.counts)

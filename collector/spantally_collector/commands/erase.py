@@ -14,6 +14,7 @@ def command(
     from spantally_collector.config.load import load_config
     from spantally_collector.errors import UserError
     from spantally_collector.maintenance.erase import bury, erase_from_folder, identities_of
+    from spantally_collector.store.columnar.folder import discard_day_files
     from spantally_collector.store.database import FILE_NAME
     from spantally_collector.store.opening import open_fleet, open_folder
     from spantally_collector.store.tombstones import tombstone_of
@@ -35,6 +36,7 @@ def command(
             from spantally_collector.fleet.erasing import erase_from_fleet
 
             print(f"Calls changed in PostgreSQL: {erase_from_fleet(fleet, tombstones):,}. Instances follow by themselves.")
+            discard_day_files(settings.data_dir, settings)
         if database:
             calls = erase_from_folder(database, tombstones, {value for _, value in identities})
             print(f"Calls changed in {settings.data_dir}: {calls:,}.")

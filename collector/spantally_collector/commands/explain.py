@@ -8,7 +8,7 @@ from spantally_collector.commands._options import ConfigFile, Local, TextFormat
 
 
 def command(
-    run: Annotated[str, Argument(metavar="RUN", help="A trace id, the start of one, or a declared run id.")],
+    run: Annotated[str, Argument(metavar="RUN", help="A trace, run, session or user id, or the start of one.")],
     config: ConfigFile = None,
     top: Annotated[int, Option(min=1, metavar="N", help="Of a larger run, only the N costliest calls.")] = 500,
     unfolded: Annotated[bool, Option("--all", help="Show each of the calls that are alike, not only the first.")] = False,
@@ -21,10 +21,11 @@ def command(
     from spantally_collector.reports import open_source
     from spantally_collector.reports.explain import explain
     from spantally_collector.reports.formats import printable
-    from spantally_collector.reports.runs import find_run
+    from spantally_collector.reports.runs import find_run, may_be_trace_id
 
     settings = load_config(config)
-    with open_source(settings, local) as source:
+    # A trace is found through the log, so it need not wait for the day files.
+    with open_source(settings, local, max_backlog=None if may_be_trace_id(run) else 0) as source:
         found = explain(source.ledger, find_run(source, run), settings.rules(Problems()), max_calls=top)
     print(json.dumps(found, indent=2) if format is TextFormat.json else "\n".join(map(printable, _lines(found, unfolded))))
 

@@ -25,16 +25,18 @@ def command(
     from spantally_collector.query import periods
     from spantally_collector.query.filters import match_filters
     from spantally_collector.query.source import parse_filters
+    from spantally_collector.reports import open_source
     from spantally_collector.reports.formats import money, print_notes, table
     from spantally_collector.store.opening import open_ledger
-    from spantally_collector.store.queries import LedgerSource
 
     settings = load_config(config)
     period, filters = periods.period_of(month, since, until, zone_named(tz)), parse_filters(where or [], settings)
     rules = settings.rules(Problems())
-    with open_ledger(settings, "write", local) as ledger:
-        filters, notes = match_filters(LedgerSource(ledger), filters, period, rules.pricer)
+    if filters:
+        with open_source(settings, local, warns=False) as source:
+            filters, notes = match_filters(source, filters, period, rules.pricer)
         print_notes(notes)
+    with open_ledger(settings, "write", local) as ledger:
         moves = reprice(ledger, rules, filters, period, apply)
         if not moves:
             print("Today's prices change nothing.")

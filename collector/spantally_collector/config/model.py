@@ -24,7 +24,7 @@ from spantally_collector.config.statements import OF_THE_ROUTE, FixedCost, Selli
 # Reports and series use these names for other things.
 RESERVED = (
     "hour", "day", "month", "emitter", "canonical_model", "currency", "provenance", "estimated", "outcome", "source", "revision",
-    "week", "calls", "cost", "job", "instance", "le",
+    "week", "trace_id", "calls", "cost", "job", "instance", "le",
 )  # fmt: skip
 
 Place = tuple[str | int, ...]

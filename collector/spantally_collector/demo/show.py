@@ -52,7 +52,7 @@ def _print_findings(config: Config, workload: Workload) -> str:
     """Returns the costliest run."""
     with open_source(config) as source:
         by_tenant, by_agent = (build_report(source, Query([name]), config.prices).groups for name in ("tenant", "agent"))
-        costliest = str(build_report(source, Query(["run_id"]), config.prices).rows(1)[0]["run_id"])[:8]
+        costliest = next(source.groups(Query(["trace_id"]).ranking(config.prices, top=1))).values[0][:8]
 
     def cells(name: str, totals: Totals) -> list[object]:
         return [name, totals.calls, money(totals.cost), totals.input_tokens + totals.output_tokens]

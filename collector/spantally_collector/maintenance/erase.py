@@ -7,6 +7,7 @@ from spantally.redaction.erasure import overwrite_names
 from spantally_collector.compression import pack, unpack
 from spantally_collector.store import erasure
 from spantally_collector.store.budget_totals import BudgetTotals
+from spantally_collector.store.columnar.folder import discard_day_files
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.tables import Tables
@@ -51,5 +52,6 @@ def erase_from_folder(database: Database, tombstones: Iterable[Tombstone], names
     found = {*names, *erasures.found}
     erasure.rewrite_bodies(database, "held", lambda signal, body: overwrite_names(signal, body, found))
     erasure.rewrite_bodies(database, "outbox", lambda signal, body: pack(overwrite_names(signal, unpack(body), found)))
+    discard_day_files(database.folder)
     erasure.wipe_free_pages(database)
     return calls

@@ -1,23 +1,21 @@
-"""Turns filters as people type them into the exact values that the ledger has.
+"""Turns filters as people type them into what they stand for in the ledger.
 
 A value that the ledger has stands for itself alone. Any other is tried as a pattern, in which `*` is any text and case is
-ignored, and then as another name of a provider or model. So a `Source` only ever compares values for equality.
+ignored, and then as another name of a provider or model.
 """
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from itertools import islice
 from typing import Final, NamedTuple
 
 from spantally.model.route import Route
 from spantally.prices import Pricer
-from spantally.prices.patterns import matches
 from spantally_collector.errors import UserError
-from spantally_collector.query.periods import Period
+from spantally_collector.query.periods import ALL_TIME, Period
 from spantally_collector.query.source import Filter, Source, check_dimension
 
 # Nobody types these from memory, and listing them all is slow.
-OPAQUE_IDS: Final = ("session", "run_id")
+OPAQUE_IDS: Final = ("session", "run_id", "trace_id")
 MAX_SHOWN: Final = 5
 MAX_COMPARED: Final = 10_000
 
@@ -32,35 +30,36 @@ def match_filters(
 ) -> Matched:
     """The filters `within`, such as a token's tenant, stay exact, and no value from outside them is matched or suggested."""
     matched = Matched(list(within), [])
+
+    def known(test: Filter, period: Period = ALL_TIME, limit: int = MAX_COMPARED) -> list[str]:
+        return source.values(test.name, [*within, test], period, limit)
+
     for test in typed:
-        values = set(test.values)
+        values, patterns = set(test.values), list[str]()
         inexact = {value for value in values if "*" in value or test.name not in OPAQUE_IDS}
-        if plain := tuple(value for value in inexact if "*" not in value):
-            inexact -= _values(source, test.name, [*within, Filter(test.name, plain)], period)
-        # Of all time, or a tenant with a quiet month would be taken for another whose name differs only in case.
-        known = sorted(_values(source, test.name, within, Period())) if inexact else []
-        for value in sorted(inexact.difference(known)):
-            found = _meant_by(test.name, value, known, pricer)
-            values.update(found)
-            if not found:
-                matched.notes.append(f"No call has {test.name}={value}.{_suggestion(value, known)}")
-            elif "*" not in value:
+        # Then of all time, or a tenant with a quiet month would be taken for another whose name differs only in case.
+        for searched in dict.fromkeys([period, ALL_TIME]):
+            inexact.difference_update(known(Filter(test.name, inexact), searched) if inexact else ())
+        for value in sorted(inexact):
+            found = known(Filter(test.name, (), patterns=[value.strip()]), limit=1 if "*" in value else MAX_COMPARED)
+            if found and "*" in value:
+                patterns.append(value.strip())
+                continue
+            others = [] if found or test.name in OPAQUE_IDS else known(Filter(test.name, (), is_wanted=False))
+            if found := found or _other_names(test.name, value, others, pricer):
+                values.update(found)
                 matched.notes.append(f"{test.name}={value} was taken as {_listed(found)}.")
-        matched.filters.append(Filter(test.name, frozenset(values), test.is_wanted))
+            else:
+                matched.notes.append(f"No call has {test.name}={value}.{_suggestion(value, others)}")
+        matched.filters.append(test._replace(values=frozenset(values), patterns=patterns))
     return matched
 
 
-def _values(source: Source, dimension: str, where: Sequence[Filter], period: Period) -> set[str]:
-    return {part.values[0] for part in source.slices([dimension], where, period)}
-
-
-def _meant_by(dimension: str, value: str, known: Sequence[str], pricer: Pricer) -> list[str]:
+def _other_names(dimension: str, value: str, known: Sequence[str], pricer: Pricer) -> list[str]:
     def canonical(name: str) -> str | None:
         provider, model = pricer.canonical(Route(name) if dimension == "provider" else Route(None, name))
         return provider if dimension == "provider" else model
 
-    if found := [name for name in known if matches(value, [name])]:
-        return found
     if "*" in value or dimension not in ("provider", "model", "canonical_model") or not (wanted := canonical(value)):
         return []
     if dimension == "model" and wanted != value.strip().lower():  # one dated model does not stand for another
@@ -69,7 +68,7 @@ def _meant_by(dimension: str, value: str, known: Sequence[str], pricer: Pricer) 
 
 
 def _suggestion(value: str, known: Sequence[str]) -> str:
-    by_lower_case = {name.lower(): name for name in islice(known, MAX_COMPARED)}
+    by_lower_case = {name.lower(): name for name in known}
     text = value.strip(" *").lower()
     near = get_close_matches(text, by_lower_case, MAX_SHOWN) or [name for name in by_lower_case if text in name]
     if near:
@@ -79,6 +78,7 @@ def _suggestion(value: str, known: Sequence[str]) -> str:
 
 def _listed(names: Sequence[str], separator: str = ", ") -> str:
     more = f" and {len(names) - MAX_SHOWN:,} more" if len(names) > MAX_SHOWN else ""
+    more = " and thousands more" if len(names) >= MAX_COMPARED else more
     return separator.join(f"`{name}`" for name in names[:MAX_SHOWN]) + more
 
 

@@ -21,6 +21,9 @@ class Period(NamedTuple):
     until: int = FOREVER
 
 
+ALL_TIME: Final = Period()
+
+
 def _clamped(at: int) -> int:
     return max(0, min(FOREVER, at))
 

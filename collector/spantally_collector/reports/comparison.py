@@ -5,19 +5,19 @@ then their share of cache. What is left is price and model mix, so the four alwa
 """
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Final, NamedTuple
 
 from spantally.model.route import Route
 from spantally.model.totals import Totals
 from spantally.model.usage import Usage
-from spantally.prices import Pricer, from_nanos
+from spantally.prices import ExchangeRate, Pricer, from_nanos
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import UNITS, Period
-from spantally_collector.query.source import Source
+from spantally_collector.query.source import Group, Piece, Side, Source
 from spantally_collector.reports.formats import Amount
-from spantally_collector.reports.totals import Query, Row, build_report, fields_of
+from spantally_collector.reports.totals import Query, Row, fields_of, total_of
 
 Number = int | Fraction
 
@@ -87,26 +87,37 @@ def effects(before: Totals, after: Totals, rates: Buckets) -> Effects:
     return Effects(as_many - before.nanos, as_large - as_many, as_cached - as_large, after.nanos - as_cached)
 
 
-def compare(source: Source, query: Query, earlier: Period, pricer: Pricer, top: int | None) -> list[Row]:
+def _row(group: Group, query: Query, earlier: Period, pricer: Pricer) -> Row:
+    rates, settings = set[ExchangeRate](), pricer.settings
+    by_model: dict[tuple[str, ...], list[Piece]] = defaultdict(list)
+    for piece in group.pieces:
+        if piece.side:
+            by_model[piece.slice.values].append(piece)
+    models = [
+        (Route(provider, model), total_of(some, group.currency, settings, rates)) for (provider, model), some in by_model.items()
+    ]
+    before = Totals(group.currency)
+    for _, totals in models:
+        before.include(totals)
+    after = total_of([piece for piece in group.pieces if not piece.side], group.currency, settings, rates)
+    moves = effects(before, after, _average_rates(models, pricer, earlier.since))
+    row = dict(zip(query.by, group.values, strict=True)) | fields_of(after) | {"earlier_calls": before.calls}
+    if query.currency:
+        row["exchange_rates"] = sorted(map(str, rates))
+    amounts = {"earlier_cost": before.nanos, "change": sum(moves), **moves._asdict()}
+    return row | {name: Amount(f"{from_nanos(nanos):f}") for name, nanos in amounts.items()}
+
+
+def columns_of(query: Query, pricer: Pricer) -> list[str]:
+    return list(_row(Group(("",) * len(query.by), "", [], None), query, query.period, pricer))
+
+
+def compare(source: Source, query: Query, earlier: Period, pricer: Pricer, top: int | None) -> Iterator[Row]:
     """The groups that moved most come first."""
     if not set(UNITS).isdisjoint(query.by):
         raise UserError("--compare sets two periods side by side, so it cannot also group by hour, day, week or month.")
-    later = build_report(source, query, pricer.settings)
-    by_model = build_report(source, replace(query, by=[*query.by, "provider", "model"], period=earlier), pricer.settings)
-    models: dict[tuple[tuple[str, ...], str], list[tuple[Route, Totals]]] = defaultdict(list)
-    for ((*group, provider, model), currency), totals in by_model.groups.items():
-        models[tuple(group), currency].append((Route(provider, model), totals))
-    exchange_rates = sorted(map(str, set().union(*later.rates.values(), *by_model.rates.values())))
-
-    changes: list[tuple[int, Row]] = []
-    for values, currency in sorted(later.groups.keys() | models.keys()):
-        before, after = Totals(currency), later.groups.get((values, currency)) or Totals(currency)
-        for _, totals in models[values, currency]:
-            before.include(totals)
-        moves = effects(before, after, _average_rates(models[values, currency], pricer, earlier.since))
-        row = dict(zip(query.by, values, strict=True)) | fields_of(after) | {"earlier_calls": before.calls}
-        if query.currency:
-            row["exchange_rates"] = exchange_rates
-        amounts = {"earlier_cost": before.nanos, "change": sum(moves), **moves._asdict()}
-        changes.append((sum(moves), row | {name: Amount(f"{from_nanos(nanos):f}") for name, nanos in amounts.items()}))
-    return [row for _, row in sorted(changes, key=lambda change: -abs(change[0]))[:top]]
+    if query.per or query.as_model:
+        raise UserError("--compare cannot be combined with --per or --as-model. Run the report once for each period.")
+    sides = [Side(query.period), Side(earlier, weight=-1)]
+    ranking = query.ranking(pricer.settings, top)._replace(sides=sides, detail=["provider", "model"])
+    return (_row(group, query, earlier, pricer) for group in source.groups(ranking))

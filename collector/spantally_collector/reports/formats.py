@@ -3,16 +3,22 @@
 import csv
 import json
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from textwrap import wrap
 from typing import Final, TextIO
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 FORMULA_START: Final = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 SMALL: Final = Decimal("0.1")
-NUMBER: Final = re.compile(r"-?[\d,]+(\.\d+)?%?")
+NUMBER: Final = re.compile(r"[-+]?[\d,]+(\.\d+)?%?")
+GAP: Final = "  "
+# Where a table is too wide.
+MAX_NAME_WIDTH: Final = 40
+MIN_NAME_WIDTH: Final = 10
 
 
 class Amount(str):
@@ -46,22 +52,73 @@ def _shown(value: object) -> str:
     return printable(str(value))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> str:
-    cells = [[_shown(value) for value in row] for row in rows]
-    columns = list(zip(headings, *cells, strict=True))
-    widths = [max(map(cell_len, column)) for column in columns]
-    is_number = [all(NUMBER.fullmatch(cell) or cell in ("-", "no data") for cell in column[1:]) for column in columns]
+def _aligned(cells: Sequence[str]) -> list[str]:
+    """Pads numbers on the right, so that their decimal points line up."""
+    fractions = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
+    return [cell + " " * (max(fractions) - fraction) for cell, fraction in zip(cells, fractions, strict=True)]
+
+
+def _shortened(text: str, width: int) -> str:
+    """Names mostly differ at their end, so the middle goes."""
+    if cell_len(text) <= width:
+        return text
+    end = set_cell_size(text[::-1], width // 3)[::-1].lstrip()
+    return f"{set_cell_size(text, width - 1 - cell_len(end)).rstrip()}…{end}"
+
+
+def _terminal_width() -> int:
+    """A file or a pipe has no limit, unless $COLUMNS gives one."""
+    return shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns
+
+
+def _fitted(widths: list[int], least: list[int], needed: int, room: int) -> list[int]:
+    """Columns after the needed ones go first, from the right. Then the widest text is cut."""
+    if sum(widths) + len(GAP) * (len(widths) - 1) > room:
+        widths = [max(low, min(width, MAX_NAME_WIDTH)) for width, low in zip(widths, least, strict=True)]
+    while (excess := sum(widths) + len(GAP) * (len(widths) - 1) - room) > 0 and len(widths) > needed:
+        widths.pop()
+    for _ in range(excess):
+        if cuttable := [place for place, width in enumerate(widths) if width > least[place]]:
+            widths[max(cuttable, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    indent: str = "",
+    footer: Sequence[Sequence[object]] = (),
+    needed: int | None = None,
+) -> str:
+    """To fit the terminal, long names are shortened, and columns after the first `needed` are left out. No number is ever cut."""
+    cells = [[_shown(value) for value in row] for row in (*rows, *footer)]
+    columns = [[row[place] for row in cells] for place in range(len(headings))]
+    is_number = [all(NUMBER.fullmatch(cell) or cell in ("", "-", "no data") for cell in column) for column in columns]
+    columns = [_aligned(column) if right else column for column, right in zip(columns, is_number, strict=True)]
+    # A heading of several words takes a line for each, if that makes room.
+    room, titles = _terminal_width() - len(indent), [[heading] for heading in headings]
+    contents = [max(map(cell_len, column), default=0) for column in columns]
+    if needed is None and sum(max(pair) + len(GAP) for pair in zip(contents, map(len, headings), strict=True)) > room:
+        titles = [
+            wrap(heading, max(width, 1), break_long_words=False) or [""]
+            for heading, width in zip(headings, contents, strict=True)
+        ]
+    widths = [max(width, *map(cell_len, title)) for width, title in zip(contents, titles, strict=True)]
+    least = [width if right else min(width, MIN_NAME_WIDTH) for width, right in zip(widths, is_number, strict=True)]
+    widths = _fitted(widths, least, needed or len(headings), room)
 
     def line(row: Sequence[str]) -> str:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        return (
-            indent
-            + "  ".join(
-                gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, is_number, strict=True)
-            ).rstrip()
-        )
+        texts = [_shortened(cell, width) for cell, width in zip(row, widths, strict=False)]
+        gaps = [" " * (width - cell_len(text)) for text, width in zip(texts, widths, strict=True)]
+        padded = [gap + text if right else text + gap for text, gap, right in zip(texts, gaps, is_number, strict=False)]
+        return (indent + GAP.join(padded)).rstrip()
 
-    return "\n".join(map(line, [headings, ["-" * width for width in widths], *cells]))
+    height, rule = max(map(len, titles[: len(widths)]), default=1), ["-" * width for width in widths]
+    top = zip(*([""] * (height - len(title)) + title for title in titles[: len(widths)]), strict=True)
+    body: list[Sequence[str]] = list(zip(*columns, strict=True))
+    if footer:
+        body.insert(len(body) - len(footer), rule)
+    return "\n".join(map(line, [*top, rule, *body]))
 
 
 def _cell(value: object) -> object:
@@ -76,3 +133,12 @@ def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], out:
     writer = csv.writer(out)
     writer.writerow(columns)
     writer.writerows([_cell(row[name]) for name in columns] for row in rows)
+
+
+def write_json(rows: Iterable[Mapping[str, object]], out: TextIO) -> None:
+    """A list, with a line for each row. Nothing is written until the first is there, so that an error leaves no half of one."""
+    start = "[\n"
+    for row in rows:
+        out.write(f"{start}  {json.dumps(row)}")
+        start = ",\n"
+    out.write("[]\n" if start == "[\n" else "\n]\n")

@@ -2,28 +2,35 @@
 
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import Final
 
 from spantally.accounting.waits import Timer
 from spantally.accounting.workspace import Workspace
-from spantally.model.call import Call
+from spantally.model.call import UNKNOWN, Call
 from spantally.model.lookups import Lookups
 from spantally.model.record import IMPORTED
 from spantally.model.totals import Totals
 from spantally.settings import Rules
 from spantally_collector.errors import UserError
-from spantally_collector.query.periods import Period, timestamp
-from spantally_collector.query.source import Filter
+from spantally_collector.query.periods import ALL_TIME, SECOND, Period, now, timestamp
+from spantally_collector.query.source import EXPIRED, Filter, Ranking, Side, Slice
 from spantally_collector.reports.totals import Row, fields_of
+from spantally_collector.store.columnar.runs import last_calls, lately_active
+from spantally_collector.store.columnar.slicing import Ranker
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.queries import LedgerSource
-from spantally_collector.store.run_log import runs_starting_with
+from spantally_collector.store.run_log import positions_of, read_parts, runs_starting_with
 
 RUNNING: Final = "still running"
 NEVER_ENDED: Final = "never seen to end"
 MAX_NAMES: Final = 5
-MAX_RUNS: Final = 10
+NAMED: Final = ("tenant", "agent")
+SEARCHED: Final = ("trace_id", "run_id", "session", "user")
+MIN_PREFIX: Final = 4
+MAX_MATCHES: Final = 20
+RUNS_AT_ONCE: Final = 200
 
 
 class Outline:
@@ -33,16 +40,23 @@ class Outline:
         self.run = run
         self.rows = 0
         self.last_call = 0
-        self._names: dict[str, list[str]] = {"tenant": [], "agent": []}
+        self._names: dict[str, list[str]] = {name: [] for name in NAMED}
         self._totals: dict[str, Totals] = {}
 
     def add_call(self, call: Call) -> None:
         self.rows += 1
         self.last_call = max(self.last_call, call.at)
-        for dimension, names in self._names.items():
-            if (name := call.dimension(dimension)) not in names:
-                names[:] = sorted([*names, name])[:MAX_NAMES]
-        self._totals.setdefault(call.terms.currency, Totals(call.terms.currency)).add_call(call)
+        self._note([call.dimension(name) for name in NAMED], call.terms.currency).add_call(call)
+
+    def add_slice(self, part: Slice) -> None:
+        """Takes one by trace id and NAMED."""
+        self._note(part.values[1:], part.currency).add(part.sums, part.provenance, part.estimated, part.failed, part.sampled)
+
+    def _note(self, values: Sequence[str], currency: str) -> Totals:
+        for names, value in zip(self._names.values(), values, strict=True):
+            if value not in names:
+                names[:] = sorted([*names, value])[:MAX_NAMES]
+        return self._totals.setdefault(currency, Totals(currency))
 
     def fields(self, ended: str) -> Row:
         return {
@@ -65,28 +79,94 @@ def ends_of(ledger: Ledger, runs: Collection[bytes], rules: Rules) -> dict[bytes
     return ends
 
 
+def _outlines(source: LedgerSource, traces: Iterable[str], where: Sequence[Filter], period: Period, rules: Rules) -> list[Row]:
+    """Of only those calls of each run that match."""
+    outlines = {trace: Outline(bytes.fromhex(trace)) for trace in traces}
+    if not outlines:
+        return []
+    where = [*where, Filter("trace_id", outlines)]
+    for part in source.slices(["trace_id", *NAMED], where, period):
+        outlines[part.values[0]].add_slice(part)
+    for trace, at in last_calls(source.snapshot, where, period).items():
+        outlines[trace].last_call = at
+    ends = ends_of(source.ledger, [outline.run for outline in outlines.values()], rules)
+    return [outline.fields(ends[outline.run]) for outline in outlines.values()]
+
+
+def _costliest(source: LedgerSource, where: Sequence[Filter], period: Period, count: int) -> list[str]:
+    if source.calls_kept_since:
+        where = [*where, Filter("trace_id", [EXPIRED], is_wanted=False)]
+    leaders, _ = Ranker(source.snapshot, Ranking(["trace_id"], where, [Side(period)])).leaders(count)
+    return list(dict.fromkeys(trace for trace, _ in leaders))
+
+
+def _running(source: LedgerSource, where: Sequence[Filter], period: Period, rules: Rules, count: int) -> list[str]:
+    found = lately_active(source.snapshot, where, period, now() - round(rules.waits.max_wait * SECOND))
+    running: dict[str, None] = {}
+    while len(running) < count and (traces := list(islice(found, RUNS_AT_ONCE))):
+        ends = ends_of(source.ledger, list(map(bytes.fromhex, traces)), rules)
+        running |= dict.fromkeys(run.hex() for run, end in ends.items() if end == RUNNING)
+    return list(running)[:count]
+
+
+def notable_runs(source: LedgerSource, where: Sequence[Filter], period: Period, rules: Rules, count: int) -> dict[str, list[Row]]:
+    lists = {"costliest": _costliest(source, where, period, count), "running": _running(source, where, period, rules, count)}
+    traces = {trace for some in lists.values() for trace in some}
+    outlines = {outline["run"]: outline for outline in _outlines(source, traces, where, period, rules)}
+    return {name: [outlines[trace] for trace in some if trace in outlines] for name, some in lists.items()}
+
+
+def _cleaned(text: str) -> str:
+    """A page may have cut it short."""
+    return text.encode(errors="replace").decode().strip().removesuffix("…").removesuffix("...").strip()
+
+
+def may_be_trace_id(text: str) -> bool:
+    return re.fullmatch(f"[0-9a-fA-F]{{{MIN_PREFIX},32}}", _cleaned(text)) is not None
+
+
+def _matches(source: LedgerSource, text: str, within: Sequence[Filter]) -> list[Filter]:
+    """Ids that are the text, in any case, or else those that start with it."""
+    pattern = f"{text}*" if len(text) >= MIN_PREFIX else text
+    found: dict[str, list[str]] = {}
+    for name in SEARCHED if text else ():
+        if name != "trace_id" or may_be_trace_id(text):
+            values = source.values(name, [*within, Filter(name, (), patterns=[pattern])], ALL_TIME, MAX_MATCHES)
+            found[name] = [value for value in values if value not in (UNKNOWN, EXPIRED, *found.get("trace_id", ()))]
+    whole = {name: [value for value in values if value.lower() == text.lower()] for name, values in found.items()}
+    return [Filter(name, values) for name, values in (whole if any(whole.values()) else found).items() if values]
+
+
+def search_runs(source: LedgerSource, text: str, within: Sequence[Filter], rules: Rules, count: int) -> dict[str, list[Row]]:
+    """Over all time, by a trace, run, session or user id. The costliest runs come first, with all their calls."""
+    matches = _matches(source, _cleaned(text), within)
+    traces = [trace for test in matches for trace in _costliest(source, [*within, test], ALL_TIME, count)]
+    return {
+        "matches": [{"dimension": test.name, "value": value} for test in matches for value in test.values],
+        "found": _outlines(source, list(dict.fromkeys(traces))[:count], within, ALL_TIME, rules),
+    }
+
+
+def _has_calls(ledger: Ledger, run: bytes, tenant: str | None) -> bool:
+    calls = (call for part in read_parts(ledger, positions_of(ledger, [run])) if part.run == run for call in part.entries)
+    return any(call.is_current and call.is_spend() and tenant in (None, call.dimension("tenant")) for call in calls)
+
+
 def find_run(source: LedgerSource, name: str, tenant: str | None = None) -> bytes:
-    name = name.strip().encode(errors="replace").decode()
-    runs = runs_starting_with(source.ledger, name.lower()) if re.fullmatch("[0-9a-fA-F]{4,32}", name) else []
-    runs = runs or sorted({call.run for call in source.calls([Filter("run_id", (name,))], Period())})
-    if tenant is not None:
-        own = {call.run for call in source.calls([Filter("tenant", (tenant,))], Period())}
-        runs = [run for run in runs if run in own]
+    ledger, name = source.ledger, _cleaned(name)
+    runs = runs_starting_with(ledger, name.lower()) if may_be_trace_id(name) else []
+    if tenant is not None or len(runs) > 1:
+        runs = [run for run in runs if _has_calls(ledger, run, tenant)] or (runs if tenant is None else [])
+    if not runs:
+        within = [] if tenant is None else [Filter("tenant", [tenant])]
+        matches = _matches(source, name, within)
+        traces = [trace for test in matches[:1] for trace in _costliest(source, [*within, test], ALL_TIME, MAX_MATCHES)]
+        runs = list(map(bytes.fromhex, traces))
     if not runs:
         raise UserError(
-            f"No run is named {name!r}. Give a trace id or a run id; `spantally report --by run_id --top 10` lists some."
+            f"No run is named {name!r}. Give a trace, run, session or user id; `spantally report --by run_id` lists some."
         )
     if len(runs) > 1:
-        raise UserError(f"{name!r} names several traces. Give one of them:\n" + "\n".join(run.hex() for run in runs[:20]))
+        listed = "\n".join(run.hex() for run in runs[:MAX_MATCHES])
+        raise UserError(f"{name!r} names several traces. Give one of them:\n{listed}")
     return runs[0]
-
-
-def notable_runs(source: LedgerSource, where: Collection[Filter], period: Period, rules: Rules) -> dict[str, list[Row]]:
-    outlines: dict[bytes, Outline] = {}
-    costs: dict[bytes, int] = {}
-    for call in source.calls(list(where), period):
-        outlines.setdefault(call.run, Outline(call.run)).add_call(call)
-        costs[call.run] = costs.get(call.run, 0) + call.cost
-    ends = ends_of(source.ledger, outlines, rules)
-    ranked = [outlines[run].fields(ends[run]) for run in sorted(costs, key=lambda run: -costs[run])]
-    return {"costliest": ranked[:MAX_RUNS], "running": [run for run in ranked if run["ended"] == RUNNING][:MAX_RUNS]}

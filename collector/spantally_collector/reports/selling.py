@@ -1,19 +1,20 @@
 """Adds selling prices to a report."""
 
-from collections import Counter
-from dataclasses import replace
-from itertools import pairwise
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from decimal import Decimal
 from typing import Final
 
 from spantally.prices import NoExchangeRate, Pricer
-from spantally.problems import Problems
 from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
 from spantally_collector.query.conditions import dimensions_in
-from spantally_collector.query.periods import Period, day_of, start_of
+from spantally_collector.query.periods import UNITS, day_of
 from spantally_collector.query.selling import PriceList, at_rates, marked_up
-from spantally_collector.query.source import Source
-from spantally_collector.reports.totals import Report, Row, build_report
+from spantally_collector.query.source import Piece
+from spantally_collector.reports.totals import Row, total_of
 
 # All that a customer sees of a row, beside its dimensions.
 FOR_CUSTOMERS: Final = (
@@ -22,40 +23,39 @@ FOR_CUSTOMERS: Final = (
 )  # fmt: skip
 
 
-def _pieces(period: Period, config: Config) -> list[Period]:
-    days = [day for price in config.selling for day in (price.since, price.until) if day]
-    if any(price.markup_percent is None for price in config.selling):
-        days += [rate.since for rate in config.prices.exchange_rates]
-    edges = {*period, *(at for at in map(start_of, days) if period.since < at < period.until)}
-    return [Period(*piece) for piece in pairwise(sorted(edges))]
+class Seller:
+    def __init__(self, config: Config, pricer: Pricer) -> None:
+        self._settings, self._prices = config.prices, PriceList(config.selling, pricer)
+        # What a group's pieces must be told apart by.
+        self.dimensions = dimensions_in(config.selling)
+        self.changes = [day for price in config.selling for day in (price.since, price.until) if day]
+        if any(price.markup_percent is None for price in config.selling):
+            self.changes += [rate.since for rate in config.prices.exchange_rates]
 
-
-def with_prices(report: Report, source: Source, config: Config) -> Report:
-    """The report as it is, if the config sells nothing."""
-    if not config.selling:
-        return report
-    query, settings, margins = report.query, config.prices, Counter[tuple[tuple[str, ...], str]]()
-    prices, by = PriceList(config.selling, Pricer(settings, Problems())), [*query.by]
-    by += [name for name in dimensions_in(config.selling) if name not in by]
-    for period in _pieces(query.period, config):
-        finer, day = replace(query, by=by, period=period), day_of(period.since)
-        is_same = by == list(query.by) and period == query.period
-        for (values, currency), totals in (report if is_same else build_report(source, finer, settings)).groups.items():
-            selling = prices.price_for(dict(zip(by, values, strict=True)), day)
+    def margin_of(self, pieces: Iterable[Piece], currency: str) -> int:
+        settings, margin = self._settings, 0
+        alike: dict[tuple[tuple[str, ...], int], list[Piece]] = defaultdict(list)
+        for piece in pieces:
+            alike[piece.slice.values, piece.rate_start].append(piece)
+        for (values, start), some in alike.items():
+            totals, day = total_of(some, currency, settings), day_of(start)
+            selling = self._prices.price_for(dict(zip(self.dimensions, values, strict=True)), day)
             price = marked_up(selling, totals.nanos)
             if selling and selling.markup_percent is None:
                 try:
-                    price = settings.convert(
+                    price, _ = settings.convert(
                         at_rates(selling, totals.sums), selling.currency or settings.currency, currency, day
-                    )[0]
+                    )
                 except NoExchangeRate as error:
                     raise UserError(f"For a selling price, there is {error}") from None
-            margins[values[: len(query.by)], currency] += price - totals.nanos
-    return replace(report, prices={key: totals.nanos + margins[key] for key, totals in report.groups.items()})
+            margin += price - totals.nanos
+        return margin
 
 
-def rows_for_customer(report: Report, top: int | None) -> list[Row]:
-    """They are ranked by price, so that not even their order tells of the cost. This uses the report up."""
-    for key, totals in report.groups.items():
-        totals.sums.cost = report.prices[key]
-    return [{name: row[name] for name in (*report.query.by, *FOR_CUSTOMERS)} for row in report.rows(top)]
+def rows_for_customer(rows: Iterable[Row], by: Sequence[str], top: int) -> list[Row]:
+    """They are ranked by price, so that not even their order tells of the cost."""
+    shown = ({name: row[name] for name in (*by, *FOR_CUSTOMERS)} for row in rows)
+    ranked = heapq.nsmallest(top, shown, key=lambda row: (-Decimal(str(row["price"])), [row[name] for name in (*by, "currency")]))
+    if "hour" in by:  # by its name, a repeated hour may sort before the first
+        return sorted(ranked, key=lambda row: datetime.fromisoformat(str(row["hour"])))
+    return sorted(ranked, key=lambda row: [row[name] for name in by if name in UNITS])

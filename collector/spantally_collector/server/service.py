@@ -20,6 +20,7 @@ from spantally_collector.garbage import collect_seldom
 from spantally_collector.net.listeners import Port
 from spantally_collector.net.routes import Route
 from spantally_collector.receivers.intake import Hold, Intake
+from spantally_collector.server.day_files import LOOK_SECONDS, DayFiles
 from spantally_collector.server.pipeline import Pipeline
 from spantally_collector.server.preflight import check_config, check_reloadable
 from spantally_collector.server.status import StatusLog
@@ -150,6 +151,8 @@ class Service:
         await stack.enter_async_context(self.tasks.every(STATUS_SECONDS, self._status.save))
         await stack.enter_async_context(self.tasks.every(TICK_SECONDS / 2, self._status.save_until_received))
         await stack.enter_async_context(self.tasks.every(RETENTION_SECONDS, self.pipeline.apply_retention))
+        day_files = DayFiles(self.config, self.pipeline.ledger, self.problems)
+        await stack.enter_async_context(self.tasks.every(LOOK_SECONDS, day_files.update_if_due))
 
     async def _start_receivers(self, stack: AsyncExitStack, hold: Hold | None) -> None:
         intake = Intake(self.config, self.pipeline, hold, self._database, self.problems, self._clock)

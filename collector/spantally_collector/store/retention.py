@@ -1,5 +1,6 @@
 """Forgets the records that no call needs, and reduces calls that are older than the retention to hourly totals."""
 
+import time
 from collections.abc import Iterable
 from typing import Final
 
@@ -133,6 +134,16 @@ def add_totals(ledger: Ledger, totals: Iterable[tuple[Call, Sums]]) -> None:
         units, found.cost = divmod(found.cost, NANOS)
         values += [*key, *found.values(), units]
     ledger.tables.insert_flat(ADD_TOTALS, 3 + len(TOTALLED), values)
+    if sums:
+        stamps = totals_stamps(ledger)
+        stamps |= {day: max(stamps.get(day, 0) + 1, time.time_ns()) for day in {hour // 24 for hour, _, _ in sums}}
+        ledger.tables.put("totals_stamps", stamps)
+
+
+def totals_stamps(ledger: Ledger) -> dict[int, int]:
+    """For each day that has totals, a number that grows whenever they do."""
+    stamps = {int(day): stamp for day, stamp in (ledger.tables.get("totals_stamps") or {}).items()}
+    return dict.fromkeys(ledger.reduced_days(), 0) | stamps
 
 
 def totals_of_day(ledger: Ledger, day: int) -> list[tuple[Call, Sums]]:

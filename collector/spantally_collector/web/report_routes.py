@@ -44,8 +44,13 @@ def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str
 
     return [
         Route("/api/v1/about", handler("about"), hides_cost=True),
-        Route("/api/v1/report", handler("report"), parameters=("by", *SELECTION, "top", "currency", "format"), hides_cost=True),
-        Route("/api/v1/runs", handler("runs"), parameters=SELECTION),
+        Route(
+            "/api/v1/report",
+            handler("report"),
+            parameters=("by", *SELECTION, "top", "currency", "format", "per", "as_model"),
+            hides_cost=True,
+        ),
+        Route("/api/v1/runs", handler("runs"), parameters=(*SELECTION, "top", "search")),
         Route("/api/v1/runs/{run}", handler("run")),
         Route("/api/v1/status", handler("status")),
     ]

@@ -1,6 +1,8 @@
 """The answers of the API's reports. They are worked out in a process of their own."""
 
 import io
+from contextlib import AbstractContextManager
+from itertools import islice
 from typing import Final
 
 import msgspec
@@ -13,16 +15,18 @@ from spantally_collector.errors import UserError
 from spantally_collector.query import periods
 from spantally_collector.query.filters import match_filters
 from spantally_collector.query.selling import is_sold_to
-from spantally_collector.query.source import DERIVED, Filter, Source, parse_filters
+from spantally_collector.query.source import Filter, Source, dimensions_of, parse_filters
 from spantally_collector.reports import explain, formats, open_source, runs, selling, totals
-from spantally_collector.reports.status import read_status
-from spantally_collector.store.database import Database
-from spantally_collector.store.health import read_health
-from spantally_collector.store.ledger import Ledger
+from spantally_collector.reports.rows import Rows, parse_per
+from spantally_collector.reports.status import local_status
+from spantally_collector.store.columnar.writing import MAX_BACKLOG
 from spantally_collector.store.queries import LedgerSource
 from spantally_collector.web.report_messages import Answer, Question
 
 MAX_NOTE_LENGTH: Final = 700
+MAX_ROWS: Final = 100_000  # an answer passes through the service's memory
+USUAL_RUNS: Final = 10
+MAX_RUNS: Final = 1000
 
 
 def _plain(value: object) -> str:
@@ -57,6 +61,9 @@ class Reports:
             reply.headers["Spantally-Note"] = " ".join(self._notes)[:MAX_NOTE_LENGTH].encode("unicode_escape").decode()
         return reply
 
+    def _source(self) -> AbstractContextManager[LedgerSource]:
+        return open_source(self._config, warns=False, max_backlog=MAX_BACKLOG)
+
     def _query(self, source: Source) -> totals.Query:
         asked, config = self._question, self._config
         zone, typed = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.parameters.get("where", []), config)
@@ -68,14 +75,20 @@ class Reports:
             period,
             zone,
             (asked.get("currency") or "").upper() or None,
+            parse_per(asked.get("per"), config),
+            asked.get("as_model"),
         )
 
     def _about(self) -> object:
         config = self._config
-        with open_source(config, warns=False) as source:
-            has_data = any(source.slices([], self._bound, periods.Period())) if self._bound else source.first_call(0) is not None
+        with self._source() as source:
+            has_data = (
+                bool(source.values("tenant", self._bound, periods.ALL_TIME, 1))
+                if self._bound
+                else source.first_call(0) is not None
+            )
         return {
-            "dimensions": [*config.dimensions, *DERIVED, *periods.UNITS],
+            "dimensions": [*dimensions_of(config), *periods.UNITS],
             "has_data": has_data,
             "addresses": {port: address for port, (address,) in self._question.parameters.items()},
             "scheme": "https" if config.tls else "http",
@@ -84,37 +97,51 @@ class Reports:
             "is_fleet": config.ledger.postgres is not None,
         }
 
-    def _report(self) -> object:
-        config, top = self._config, self._question.get("top")
+    def _top(self) -> int | None:
+        top = self._question.get("top")
         if top is not None and not (top.isdecimal() and len(top) < 10):
             raise UserError("top must be a whole number.")
+        return int(top) if top else None
+
+    def _report(self) -> object:
+        config, top = self._config, self._top()
         if (wanted := (self._question.get("format") or "json").lower()) not in ("json", "csv"):
             raise UserError("format must be json or csv.")
-        with open_source(config, warns=False) as source:
+        with self._source() as source:
             query = self._query(source)
-            report = selling.with_prices(totals.build_report(source, query, config.prices), source, config)
-        most = int(top) if top else None
-        rows = selling.rows_for_customer(report, most) if self._is_customer else report.rows(most)
+            if self._is_customer and (query.per or query.as_model is not None):
+                return _json({"error": "per and as_model show costs, and the token's tenant has a selling price."}, 403)
+            report = Rows(query, config)
+            if self._is_customer:
+                rows = selling.rows_for_customer(
+                    report.read(source), query.by, MAX_ROWS + 1 if top is None else min(top, MAX_ROWS + 1)
+                )
+            else:
+                rows = list(islice(report.read(source, top), MAX_ROWS + 1))
+        if len(rows) > MAX_ROWS:
+            raise UserError(f"The report has more than {MAX_ROWS:,} rows. Give top, or use the command line, which has no limit.")
         if wanted != "csv":
             return rows
         out = io.StringIO()
-        columns = [*query.by, *selling.FOR_CUSTOMERS] if self._is_customer else totals.columns_of(rows, query.by)
+        columns = [*query.by, *selling.FOR_CUSTOMERS] if self._is_customer else report.columns
         formats.write_csv(list(dict.fromkeys(columns)), rows, out)
         headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="spend.csv"'}
         return Answer(200, out.getvalue().encode(), headers)
 
     def _runs(self) -> object:
-        with open_source(self._config, warns=False) as source:
+        rules, count = self._config.rules(Problems()), min(self._top() or USUAL_RUNS, MAX_RUNS)
+        with self._source() as source:
+            if (text := self._question.get("search")) is not None:
+                return runs.search_runs(source, text, self._bound, rules, count)
             query = self._query(source)
-            return runs.notable_runs(source, query.where, query.period, self._config.rules(Problems()))
+            return runs.notable_runs(source, query.where, query.period, rules, count)
 
     def _run(self) -> object:
         config, tenant, name = self._config, self._question.tenant, self._question.parameters["run"][0]
-        with open_source(config, warns=False) as source:
+        with open_source(config, warns=False, max_backlog=None if runs.may_be_trace_id(name) else MAX_BACKLOG) as source:
             return explain.explain(source.ledger, runs.find_run(source, name, tenant), config.rules(Problems()), tenant)
 
     def _status(self) -> object:
         if self._question.tenant is not None:
             return _json({"error": "The status covers every tenant, so this token cannot read it."}, 403)
-        with Database(self._config.data_dir) as database, database.transaction("DEFERRED"):
-            return read_status(self._config, LedgerSource(Ledger(database)), read_health(database))
+        return local_status(self._config, MAX_BACKLOG)

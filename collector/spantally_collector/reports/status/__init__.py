@@ -8,9 +8,12 @@ from spantally.redaction.identities import mask_credentials
 from spantally_collector.config.model import Config
 from spantally_collector.query.health import Health
 from spantally_collector.query.source import Source
+from spantally_collector.reports import open_source
 from spantally_collector.reports.status.emitters import emitter_rows, sender_rows
 from spantally_collector.reports.status.labels import label_sections
 from spantally_collector.reports.status.problems import Adviser, problem_sections
+from spantally_collector.store.database import Database
+from spantally_collector.store.health import read_health
 
 
 def read_status(config: Config, source: Source, health: Health) -> dict[str, Any]:
@@ -29,6 +32,12 @@ def read_status(config: Config, source: Source, health: Health) -> dict[str, Any
         "replica": health.replica,
     }
     return {name: _masked(part) for name, part in status.items()}
+
+
+def local_status(config: Config, max_backlog: int = 0) -> dict[str, Any]:
+    with open_source(config, local=True, warns=False, max_backlog=max_backlog) as source:
+        assert isinstance(source.ledger.tables, Database)
+        return read_status(config, source, read_health(source.ledger.tables))
 
 
 def _masked(value: Any) -> Any:

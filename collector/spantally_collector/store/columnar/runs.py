@@ -1,0 +1,27 @@
+"""The queries behind lists of runs."""
+
+from collections.abc import Iterator, Sequence
+
+from spantally.model.part import RECEIVED
+from spantally_collector.query.periods import Period
+from spantally_collector.query.source import Filter
+from spantally_collector.store.columnar.columns import moment
+from spantally_collector.store.columnar.snapshot import Snapshot
+
+
+def last_calls(snapshot: Snapshot, where: Sequence[Filter], period: Period) -> dict[str, int]:
+    """By trace id, in Unix nanoseconds."""
+    times = f"SELECT trace_id, called_at FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING sum(sign) > 0"
+    return dict(snapshot.duck.run(f"SELECT trace_id, epoch_us(max(called_at)) * 1000 FROM ({times}) GROUP BY ALL"))
+
+
+def lately_active(snapshot: Snapshot, where: Sequence[Filter], period: Period, since: int) -> Iterator[str]:
+    """The runs that the service has added a call to since a time, the costliest first."""
+    recent = snapshot.duck.new_name()
+    snapshot.duck.run(
+        f"""CREATE TABLE {recent} AS SELECT DISTINCT trace_id FROM {snapshot.entries()}
+            WHERE written >= {moment(since)} AND reason = '{RECEIVED}'"""
+    )
+    query = f"""SELECT trace_id FROM {snapshot.entries(where, period)} SEMI JOIN {recent} USING (trace_id)
+                GROUP BY trace_id, currency HAVING sum(sign) > 0 ORDER BY sum(cost_nanos) DESC, trace_id"""
+    return (trace for (trace,) in snapshot.duck.stream(query))

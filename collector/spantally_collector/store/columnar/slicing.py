@@ -1,0 +1,134 @@
+"""The queries behind reports: sums by any dimensions, in order of cost, with nothing held in Python but the current group."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, Final
+
+from spantally.model.call import UNKNOWN
+from spantally.model.sums import SUMS, Sums
+from spantally_collector.query.periods import UNITS, Period
+from spantally_collector.query.source import EXPIRED, Filter, Group, Piece, Ranking, Side, Slice, Units
+from spantally_collector.store.columnar.calendar import Calendar
+from spantally_collector.store.columnar.columns import SUMMED, literal, literals
+from spantally_collector.store.columnar.snapshot import MAX_LITERALS, Snapshot
+from spantally_collector.store.columnar.what_if import on_another_model
+
+# With the sums, these make a `Slice`.
+_TRAITS: Final = "currency, provenance, estimated, outcome, sampled_upstream"
+_SUMS: Final = ", ".join(f"coalesce(sum({name}), 0) AS {name}_sum" for name in SUMMED)
+_IS_NOT_ZERO: Final = " OR ".join(f"{name}_sum <> 0" for name in SUMMED)
+
+
+def _slice(values: Sequence[str], cells: Sequence[Any]) -> Slice:
+    currency, provenance, estimated, outcome, sampled, *sums = cells
+    return Slice(tuple(values), currency, provenance, estimated, outcome == "error", sampled, Sums(*sums[: len(SUMS)]))
+
+
+def _aliased(prefix: str, expressions: Sequence[str]) -> list[str]:
+    return [f"{expression} AS {prefix}_{place}" for place, expression in enumerate(expressions)]
+
+
+def slices(snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], period: Period) -> Iterator[Slice]:
+    selected = ", ".join([*_aliased("key", list(map(snapshot.column, by))), _TRAITS, _SUMS])
+    query = f"SELECT {selected} FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING {_IS_NOT_ZERO}"
+    return (_slice(row[: len(by)], row[len(by) :]) for row in snapshot.duck.stream(query))
+
+
+def values_of(snapshot: Snapshot, dimension: str, where: Sequence[Filter], period: Period, limit: int) -> list[str]:
+    query = f"SELECT {snapshot.column(dimension)} FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING sum(sign) > 0"
+    return [value for (value,) in snapshot.duck.run(f"{query} ORDER BY 1 LIMIT {limit}")]
+
+
+class Ranker:
+    def __init__(self, snapshot: Snapshot, ranking: Ranking) -> None:
+        self._snapshot, self._ranking = snapshot, ranking
+        self._calendar = Calendar(snapshot, ranking)
+        self._keys = [f"key_{place}" for place in range(len(ranking.by))]
+        self._group = ", ".join([*self._keys, "shown_in"])
+        self._rows = [self._rows_of(number, side) for number, side in enumerate(ranking.sides)]
+
+    def _column(self, dimension: str) -> str:
+        return f"{dimension}_start" if dimension in UNITS else self._snapshot.column(dimension)
+
+    def _rows_of(self, number: int, side: Side) -> str:
+        """Entries with what they are grouped by, and with `worth`: their cost in the currency in which they are shown."""
+        ranking, snapshot = self._ranking, self._snapshot
+        entries = snapshot.entries(ranking.where, side.period)
+        if side.model:
+            entries = on_another_model(snapshot, entries, side.model)
+        shown_in = "currency"
+        if ranking.conversion:
+            shown_in = literal(ranking.conversion.currency)
+        elif len(snapshot.currencies) == 1 and not any(side.model for side in ranking.sides):
+            shown_in = literals(snapshot.currencies)  # one column less to group by
+        selected = [
+            *_aliased("key", list(map(self._column, ranking.by))),
+            f"{shown_in} AS shown_in",
+            *_aliased("detail", list(map(self._column, ranking.detail))),
+            *([f"{self._column(ranking.per)} AS unit"] if ranking.per else []),
+            f"{number} AS side, {side.weight} AS weight, sign, {_TRAITS}, {', '.join(SUMMED)}",
+            f"{self._calendar.rate_start} AS rate_start, {self._calendar.worth} AS worth",
+        ]
+        return f"SELECT {', '.join(selected)} FROM {self._calendar.joined(entries)}"
+
+    def _weighed(self, measure: str) -> str:
+        """An aggregate. With a single side it spares a multiplication."""
+        return f"sum({measure})" if len(self._rows) == 1 else f"sum(weight * {measure})"
+
+    def leaders(self, count: int) -> tuple[list[tuple[Any, ...]], bool]:
+        """The keys of the first groups, and whether there are more. It reads few columns, and so is quick."""
+        sides = zip(self._rows, self._ranking.sides, strict=True)
+        groups = f"FROM ({' UNION ALL '.join(rows for rows, side in sides if side.weight)}) GROUP BY {self._group}"
+        rank = f"SELECT {self._group}, abs({self._weighed('worth')}) AS rank {groups}"
+        found = self._snapshot.duck.run(f"{rank} ORDER BY rank DESC, {self._group} LIMIT {count + 1}")
+        has_more = len(found) > count
+        if not all(rank for *_, rank in found[:count]):  # groups that cost nothing go by their calls, and some may have none left
+            order = f"rank DESC, if(rank = 0, abs({self._weighed('calls')}), 0) DESC, {self._group}"
+            found = self._snapshot.duck.run(f"{rank} HAVING sum(sign) > 0 ORDER BY {order} LIMIT {count}")
+        return [row[:-1] for row in found[:count]], has_more
+
+    def _among(self, leaders: list[tuple[Any, ...]]) -> str:
+        """The conditions on single keys let DuckDB skip most of the files' contents."""
+        kinds = ["BIGINT" if name in UNITS else "VARCHAR" for name in self._ranking.by]
+        table = self._snapshot.duck.table(dict(zip([*self._keys, "shown_in"], [*kinds, "VARCHAR"], strict=True)), leaders)
+        conditions = [
+            f"key_{place} IN ({literals({leader[place] for leader in leaders})})"
+            for place, kind in enumerate(kinds)
+            if kind == "VARCHAR" and 0 < len(leaders) <= MAX_LITERALS
+        ]
+        return f"SEMI JOIN {table} USING ({self._group}) WHERE {' AND '.join(conditions) or 'true'}"
+
+    def _units(self, among: str) -> str:
+        known = "true" if self._ranking.per in UNITS else f"unit NOT IN ('{UNKNOWN}', '{EXPIRED}')"
+        each = f"""SELECT {self._group}, unit, sum(worth) AS worth FROM (FROM ({self._rows[0]}) {among}) WHERE {known}
+                   GROUP BY ALL HAVING sum(sign) > 0"""
+        return f"""SELECT {self._group}, count(*) AS units, sum(worth) AS units_worth,
+                       quantile_cont(worth::DOUBLE, [0.5, 0.95]) AS quantiles
+                   FROM ({each}) GROUP BY ALL"""
+
+    def groups(self) -> Iterator[Group]:
+        ranking = self._ranking
+        leaders, has_more = self.leaders(ranking.top) if ranking.top is not None else ([], False)
+        among = self._among(leaders) if has_more else ""
+        details = [f"detail_{place}" for place in range(len(ranking.detail))]
+        told_apart = ", ".join([self._group, "side, rate_start", *details, _TRAITS])
+        sliced = f"""SELECT {told_apart}, {_SUMS}, sum(worth) AS worth, any_value(weight) AS weight
+                     FROM (FROM ({" UNION ALL ".join(self._rows)}) {among}) GROUP BY {told_apart} HAVING {_IS_NOT_ZERO}"""
+        units = f"LEFT JOIN ({self._units(among)}) USING ({self._group})" if ranking.per else ""
+        rank, calls = (f"abs({self._weighed(measure)} OVER (PARTITION BY {self._group}))" for measure in ("worth", "calls_sum"))
+        times = [key for key, name in zip(self._keys, ranking.by, strict=True) if name in UNITS]
+        order = ", ".join([*times, f"{rank} DESC", f"if({rank} = 0, {calls}, 0) DESC", self._group])
+        selected = [told_apart, *(f"{name}_sum" for name in SUMMED), *(["units, units_worth, quantiles"] if units else [])]
+        rows = self._snapshot.duck.stream(f"SELECT {', '.join(selected)} FROM ({sliced}) {units} ORDER BY {order}")
+        width = len(self._keys) + 1
+        return (self._group_of(key, [row[width:] for row in some]) for key, some in groupby(rows, lambda row: row[:width]))
+
+    def _group_of(self, key: tuple[Any, ...], rows: list[tuple[Any, ...]]) -> Group:
+        *values, currency = key
+        width = len(self._ranking.detail)
+        pieces = [Piece(side, rate_start, _slice(cells[:width], cells[width:])) for side, rate_start, *cells in rows]
+        units = None
+        if self._ranking.per:
+            count, cost, quantiles = rows[0][-3:]
+            units = Units(count, round(cost), *map(round, quantiles)) if count else Units(0, 0, 0, 0)
+        return Group(self._calendar.named(values), currency, pieces, units)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Final, TextIO, cast
+from typing import BinaryIO, Final, TextIO, cast
 
 from isal import igzip, isal_zlib
 
@@ -83,3 +83,12 @@ def output_that_never_waits(path: Path | None) -> Iterator[TextIO]:
         raise
     except OSError as error:
         raise UserError(f"Cannot write {path or 'the output, or its temporary copy in $TMPDIR'}: {error.strerror}.") from None
+
+
+@contextmanager
+def binary_output(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("wb") as out:
+            yield out
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from None

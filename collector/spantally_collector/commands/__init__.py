@@ -10,7 +10,7 @@ import typer
 from spantally_collector.errors import UserError
 
 COMMANDS = (
-    "demo", "serve", "check", "status", "report", "explain", "reconcile", "export", "import_",
+    "demo", "serve", "check", "status", "report", "explain", "reconcile", "export", "sql", "import_",
     "prices", "reprice", "relabel", "erase", "backup",
 )  # fmt: skip
 

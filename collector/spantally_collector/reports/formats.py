@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import shutil
 import sys
@@ -39,6 +40,23 @@ def money(amount: object) -> str:
     """Cents, or three significant digits of a small amount."""
     number = Decimal(str(amount))
     return f"{number:,.{min(9, 2 - number.adjusted()) if 0 < abs(number) < SMALL else 2}f}"
+
+
+def plain(value: object) -> object:
+    """A value from SQL, as JSON can hold it. An exact decimal becomes text, as `cost` is in reports."""
+    match value:
+        case Decimal():
+            whole, _, fraction = f"{value:f}".partition(".")
+            return Amount(f"{whole}.{fraction}".rstrip("0").rstrip("."))
+        case list() | tuple():
+            return list(map(plain, value))
+        case dict():
+            return {str(key): plain(inner) for key, inner in value.items()}
+        case float() if not math.isfinite(value):
+            return None
+        case bytes():
+            return value.hex()
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def _shown(value: object) -> str:

@@ -22,15 +22,15 @@ def emitter_rows(source: Source, records: dict[str, int]) -> list[Section]:
     counts = defaultdict(Counter[str], {name: Counter(records=count) for name, count in records.items()})
     for part in source.slices(["emitter"], [], Period()):
         names = part.values[0].split(" + ")
-        calls, input_tokens, _, _, output_tokens, _, _, _, _, without_usage = part.sums
+        calls = part.sums.calls
         for name in names:
             counts[name].update(
                 calls=calls,
                 with_twins=calls if len(names) > 1 else 0,
-                without_usage=without_usage,
+                without_usage=part.sums.calls_without_usage,
                 unpriced=calls if part.provenance == UNPRICED else 0,
-                input_tokens=input_tokens,
-                output_tokens=output_tokens,
+                input_tokens=part.sums.input_tokens,
+                output_tokens=part.sums.output_tokens,
             )
     ranked = sorted(counts.items(), key=lambda item: (-item[1]["calls"], -item[1]["records"], item[0]))
     return [{"emitter": name, **{column: found[column] for column in COLUMNS}} for name, found in ranked]
@@ -45,8 +45,7 @@ def sender_rows(source: Source, tally: Section | None) -> list[Section]:
     since = round(tally["since"] * 1e9)
     counted: Counter[str] = Counter()
     for part in source.slices(["service"], [], Period(since // HOUR * HOUR - HOUR)):
-        _, _, _, _, output_tokens, *_ = part.sums
-        counted[part.values[0]] += output_tokens
+        counted[part.values[0]] += part.sums.output_tokens
     return [
         {
             "service": service,

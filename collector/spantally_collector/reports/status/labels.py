@@ -31,7 +31,7 @@ def label_sections(source: Source, config: Config, pricer: Pricer, lookalikes: l
     calls_by_value: dict[str, Counter[str]] = {name: Counter() for name in (*names, "model")}
     unlabelled_services: dict[str, set[str]] = defaultdict(set)
     for part in source.slices([*names, "canonical_model", "service"], [], Period(since)):
-        calls, *_ = part.sums
+        calls = part.sums.calls
         *values, service = part.values
         for name, value in zip(calls_by_value, values, strict=True):
             calls_by_value[name][value] += calls

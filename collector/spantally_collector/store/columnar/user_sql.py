@@ -39,9 +39,9 @@ def run_query(snapshot: Snapshot, text: str, dimensions: Sequence[str]) -> Resul
             return UserError("A query can read only the tables `calls` and `entries`, and no file or address.")
         return UserError(f"{error}\nThe tables are `calls` and `entries`. `spantally sql 'DESCRIBE calls'` lists the columns.")
 
-    def rows(relation: Any) -> Iterator[Sequence[Any]]:
+    def rows() -> Iterator[Sequence[Any]]:
         try:
-            while some := relation.fetchmany(ROWS_AT_ONCE):
+            while some := connection.fetchmany(ROWS_AT_ONCE):
                 yield from some
         except duckdb.Error as error:
             raise refusal(error) from None
@@ -50,11 +50,12 @@ def run_query(snapshot: Snapshot, text: str, dimensions: Sequence[str]) -> Resul
         statements = connection.extract_statements(text.encode(errors="replace").decode())
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
             raise UserError("Give one query that only reads, such as SELECT, DESCRIBE or SUMMARIZE.")
-        relation = connection.sql(statements[0].query)
-        # Python's side would need pytz for a time with a zone.
-        cells = [
-            f"#{place}::VARCHAR" if "WITH TIME ZONE" in str(kind) else f"#{place}" for place, kind in enumerate(relation.types, 1)
-        ]
-        return Result(_unique(relation.columns), rows(relation.project(", ".join(cells))))
+        columns = connection.execute(statements[0]).description
+        # To fetch a time with a zone, DuckDB would need pytz.
+        has_zone = ["WITH TIME ZONE" in str(kind) for _, kind, *_ in columns]
+        if any(has_zone):
+            cells = ", ".join(f"#{place}{'::VARCHAR' * is_cast}" for place, is_cast in enumerate(has_zone, 1))
+            connection.execute(f"SELECT {cells} FROM query({literal(statements[0].query)})")
+        return Result(_unique([name for name, *_ in columns]), rows())
     except duckdb.Error as error:
         raise refusal(error) from None

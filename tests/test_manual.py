@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from spantally.dialects.vocabulary import FIELDS, QUIRKS
-from spantally_collector.config import access, bills, budgets, counting, forward, ledger, model
+from spantally_collector.config import access, bills, budgets, counting, forward, ledger, model, statements
 from spantally_collector.config.load import parse_config
 from support.outside import Service, spantally
 
@@ -72,7 +72,9 @@ def test_every_key_field_and_metric_is_documented():
         text = "".join((ROOT / "docs" / page).read_text() for page in pages)
         return sorted(name for name in names if not re.search(rf"\b{re.escape(name)}\b", text))
 
-    sections = [found for module in (access, budgets, counting, forward, ledger, model) for found in vars(module).values()]
+    sections = [
+        found for module in (access, budgets, counting, forward, ledger, model, statements) for found in vars(module).values()
+    ]
     keys = {
         key
         for section in sections

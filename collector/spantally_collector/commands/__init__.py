@@ -10,7 +10,7 @@ import typer
 from spantally_collector.errors import UserError
 
 COMMANDS = (
-    "demo", "serve", "check", "status", "report", "explain", "reconcile", "export", "sql", "import_",
+    "demo", "serve", "check", "status", "report", "explain", "reconcile", "statement", "close", "export", "sql", "import_",
     "prices", "reprice", "relabel", "erase", "backup",
 )  # fmt: skip
 

@@ -36,6 +36,7 @@ def command(
     from spantally_collector.query import periods, source
     from spantally_collector.query.filters import match_filters
     from spantally_collector.reports import comparison, formats, open_source, report_table, rows, totals
+    from spantally_collector.statements.moved import moved_months
 
     settings, zone = load_config(config), zone_named(tz)
     period = periods.period_of(month, since, until, zone)
@@ -52,7 +53,7 @@ def command(
             )
 
         filters, notes = match_filters(ledger, typed, period, pricer)
-        formats.print_notes(notes)
+        formats.print_notes([*notes, *moved_months(ledger, ledger.ledger, period)])
         query = totals.Query(dimensions, filters, period, zone, currency and currency.upper(), unit, as_model)
         if format is Format.json:
             formats.write_json(read(query, top), out)

@@ -48,5 +48,6 @@ def at_rates(price: SellingPrice, sums: Sums) -> int:
             (rates.input, sums.fresh_input_tokens), (rates.cache_read, sums.cache_read_tokens),
             (rates.cache_write, sums.cache_write_tokens), (rates.output, sums.output_tokens),
         )  # fmt: skip
-        amount += sum(_exact(rates.input if rate is None else rate) * tokens for rate, tokens in counted) / MILLION
+        for rate, tokens in counted:
+            amount += _exact(rates.input if rate is None else rate) * tokens / MILLION
     return round(amount * NANOS)

@@ -108,6 +108,11 @@ class Source(Protocol):
 
     def slices(self, by: Sequence[str], where: Sequence[Filter], period: Period) -> Iterator[Slice]: ...
 
+    def changes(
+        self, by: Sequence[str], where: Sequence[Filter], period: Period, after: int, up_to: int | None = None
+    ) -> Iterator[tuple[str, Slice]]:
+        """What the log's entries between two positions added, with the reason for their parts. It has none that were reduced."""
+
     def groups(self, ranking: Ranking) -> Iterator[Group]:
         """In order of time, if they have one, and then the costliest first."""
 

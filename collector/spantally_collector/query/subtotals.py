@@ -1,6 +1,6 @@
 """Sums of calls in a form that can be stored, and added to later."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from operator import add
 
@@ -30,8 +30,8 @@ class Subtotal(Struct, array_like=True, gc=False):
 Changes = dict[str, list[Subtotal]]
 
 
-def subtotal_of(entry: Call, dimensions: Sequence[str]) -> Subtotal:
-    labels = {name: dimension_of(entry, name) for name in dimensions}
+def subtotal_of(entry: Call, dimensions: Sequence[str], configured: Collection[str]) -> Subtotal:
+    labels = {name: entry.dimension(name) if name in configured else dimension_of(entry, name) for name in dimensions}
     figures = [entry.sign * figure for figure in entry.sums().values()]
     return Subtotal(day_of(entry.at), labels, entry.terms.currency, entry.terms.estimated, figures)
 

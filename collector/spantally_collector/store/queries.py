@@ -40,6 +40,12 @@ class LedgerSource:
     def slices(self, by: Sequence[str], where: Sequence[Filter], period: Period) -> Iterator[Slice]:
         return slicing.slices(self.snapshot, by, where, period)
 
+    def changes(
+        self, by: Sequence[str], where: Sequence[Filter], period: Period, after: int, up_to: int | None = None
+    ) -> Iterator[tuple[str, Slice]]:
+        up_to = self.ledger.last_part() if up_to is None else up_to
+        return slicing.changes(self.snapshot, by, where, period, after, up_to) if after < up_to else iter(())
+
     def groups(self, ranking: Ranking) -> Iterator[Group]:
         return slicing.Ranker(self.snapshot, ranking).groups()
 

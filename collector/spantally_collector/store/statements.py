@@ -5,7 +5,7 @@ Every function works inside its caller's transaction.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Final, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -14,11 +14,8 @@ from spantally.model.call import ERASED
 from spantally.model.part import Part
 from spantally_collector.query.periods import Period
 from spantally_collector.query.subtotals import Changes, Subtotal, merged, subtotal_of
-from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.record_codec import from_json, to_json
 from spantally_collector.store.tables import Tables
-
-ENTRIES_AT_ONCE: Final = 5000
 
 
 class Act(Struct):
@@ -39,6 +36,7 @@ class Closing(Struct):
     position: int
     by: list[str]
     dimensions: list[str]  # of its usage: `by`, and those that its terms depend on
+    configured: list[str]  # those of them that the config had, which come before derived ones of the same name
     carries: list[int]  # the closings whose changes, up to `position`, are its adjustments
     totals: dict[str, str]  # by currency
     bills: list[FileDigest]
@@ -86,29 +84,21 @@ def waiting_runs(tables: Tables, period: Period) -> int:
     return int(tables.execute(query, period).fetchone()[0])
 
 
-def _add_entries(changes: Changes, parts: Iterable[Part], dimensions: Sequence[str], period: Period) -> None:
-    more: Changes = defaultdict(list)
-    for part in parts:
-        entries = (entry for entry in part.entries if entry.is_spend() and period.since <= entry.at < period.until)
-        more[part.reason] += [subtotal_of(entry, dimensions) for entry in entries]
-    changes |= {reason: merged([*changes.get(reason, ()), *found]) for reason, found in more.items() if found}
-
-
-def changes_in_log(ledger: Ledger, dimensions: Sequence[str], period: Period, after: int, end: int | None = None) -> Changes:
-    """What the entries after a position, up to another or to the last, added to a period."""
-    changes: Changes = {}
-    end = ledger.last_part() if end is None else end
-    while after < end:
-        ids, after = ledger.parts_between(*period, after, end, ENTRIES_AT_ONCE, only_current=False)
-        _add_entries(changes, ledger.parts(ids, with_records=False), dimensions, period)
-    return changes
-
-
 def kept_changes(tables: Tables, closing: Closing, after: int) -> list[Changes]:
     """`after` is the position of this closing or of a later one."""
     query = "SELECT changes FROM kept_changes WHERE closing = ? AND after >= ? ORDER BY id"
     rows = tables.execute(query, (closing.id, after)).fetchall()
     return [msgspec.json.decode(text, type=dict[str, list[Subtotal]]) for (text,) in rows]
+
+
+def _changes_in(parts: Iterable[Part], closing: Closing, horizon: int) -> Changes:
+    since, until = closing.period.since, min(closing.period.until, horizon)
+    found: Changes = defaultdict(list)
+    for part in parts:
+        for entry in part.entries:
+            if entry.is_spend() and since <= entry.at < until:
+                found[part.reason].append(subtotal_of(entry, closing.dimensions, closing.configured))
+    return {reason: merged(subtotals) for reason, subtotals in found.items()}
 
 
 def keep_changes(tables: Tables, parts: Sequence[Part], horizon: int) -> None:
@@ -123,10 +113,7 @@ def keep_changes(tables: Tables, parts: Sequence[Part], horizon: int) -> None:
         by_position[max((closing.position for closing in closings if closing.position < part.id), default=-1)].append(part)
     for after, later in by_position.items():
         for closing in closings:
-            changes: Changes = {}
-            if not closing.reopened and closing.position <= after:
-                _add_entries(changes, later, closing.dimensions, Period(closing.period.since, min(closing.period.until, horizon)))
-            if changes:
+            if not closing.reopened and closing.position <= after and (changes := _changes_in(later, closing, horizon)):
                 query = "INSERT INTO kept_changes (closing, after, changes) VALUES (?, ?, ?)"
                 tables.execute(query, (closing.id, after, to_json(changes)))
 

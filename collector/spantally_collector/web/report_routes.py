@@ -52,5 +52,7 @@ def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str
         ),
         Route("/api/v1/runs", handler("runs"), parameters=(*SELECTION, "top", "search")),
         Route("/api/v1/runs/{run}", handler("run")),
+        Route("/api/v1/statements", handler("statements"), hides_cost=True),
+        Route("/api/v1/statement", handler("statement"), parameters=("month", "by", "format"), hides_cost=True),
         Route("/api/v1/status", handler("status")),
     ]

@@ -19,8 +19,12 @@ from spantally_collector.query.source import Filter, Source, dimensions_of, pars
 from spantally_collector.reports import explain, formats, open_source, runs, selling, totals
 from spantally_collector.reports.rows import Rows, parse_per
 from spantally_collector.reports.status import local_status
+from spantally_collector.statements.books import Books
+from spantally_collector.statements.moved import moved_months
 from spantally_collector.store.columnar.writing import MAX_BACKLOG
+from spantally_collector.store.opening import open_ledger
 from spantally_collector.store.queries import LedgerSource
+from spantally_collector.web import statements_api
 from spantally_collector.web.report_messages import Answer, Question
 
 MAX_NOTE_LENGTH: Final = 700
@@ -55,6 +59,7 @@ class Reports:
 
     def answer(self) -> Answer:
         kinds = {"about": self._about, "report": self._report, "runs": self._runs, "run": self._run, "status": self._status}
+        kinds |= {"statements": self._statements, "statement": self._statement}
         found = kinds[self._question.kind]()
         reply = found if isinstance(found, Answer) else _json(found)
         if self._notes:
@@ -111,6 +116,8 @@ class Reports:
             query = self._query(source)
             if self._is_customer and (query.per or query.as_model is not None):
                 return _json({"error": "per and as_model show costs, and the token's tenant has a selling price."}, 403)
+            if not self._bound:
+                self._notes += moved_months(source, source.ledger, query.period)
             report = Rows(query, config)
             if self._is_customer:
                 rows = selling.rows_for_customer(
@@ -140,6 +147,15 @@ class Reports:
         config, tenant, name = self._config, self._question.tenant, self._question.parameters["run"][0]
         with open_source(config, warns=False, max_backlog=None if runs.may_be_trace_id(name) else MAX_BACKLOG) as source:
             return explain.explain(source.ledger, runs.find_run(source, name, tenant), config.rules(Problems()), tenant)
+
+    def _statements(self) -> object:
+        with open_ledger(self._config) as ledger:
+            return statements_api.list_statements(ledger, self._question)
+
+    def _statement(self) -> object:
+        with self._source() as source:
+            found, self._notes = statements_api.read_statement(Books(source, source.ledger, self._config), self._question)
+        return found
 
     def _status(self) -> object:
         if self._question.tenant is not None:

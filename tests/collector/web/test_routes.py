@@ -42,6 +42,8 @@ QUESTIONS = {
     ],
     "/api/v1/runs": ["", "?where=tenant=glob*"],
     "/api/v1/runs/{run}": [trace_id("shared"), trace_id("theirs")[:8]],
+    "/api/v1/statements": [""],
+    "/api/v1/statement": ["?month=this", "?month=this&by=user,model&format=csv", "?month=this&by=session&format=focus"],
     "/api/v1/status": [""],
     "/api/v1/budget": [
         "?tenant=acme",

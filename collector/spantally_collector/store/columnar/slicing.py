@@ -34,6 +34,15 @@ def slices(snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], perio
     return (_slice(row[: len(by)], row[len(by) :]) for row in snapshot.duck.stream(query))
 
 
+def changes(
+    snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], period: Period, after: int, up_to: int
+) -> Iterator[tuple[str, Slice]]:
+    selected = ", ".join(["reason", *_aliased("key", list(map(snapshot.column, by))), _TRAITS, _SUMS])
+    entries = f"{snapshot.entries(where, period)} WHERE position > {after} AND position <= {up_to}"
+    rows = snapshot.duck.stream(f"SELECT {selected} FROM {entries} GROUP BY ALL HAVING {_IS_NOT_ZERO}")
+    return ((reason, _slice(row[: len(by)], row[len(by) :])) for reason, *row in rows)
+
+
 def values_of(snapshot: Snapshot, dimension: str, where: Sequence[Filter], period: Period, limit: int) -> list[str]:
     query = f"SELECT {snapshot.column(dimension)} FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING sum(sign) > 0"
     return [value for (value,) in snapshot.duck.run(f"{query} ORDER BY 1 LIMIT {limit}")]

@@ -1,0 +1,55 @@
+"""The answers of the API's statements. It reads no bills: those are given to `spantally close`."""
+
+import io
+from dataclasses import replace
+from typing import Final
+
+from spantally_collector.errors import UserError
+from spantally_collector.query.selling import is_sold_to
+from spantally_collector.query.source import Filter
+from spantally_collector.statements.books import Books, Request, for_customer, month_named, parse_by
+from spantally_collector.statements.model import Statement
+from spantally_collector.statements.rows import record_of, selected
+from spantally_collector.statements.text import write_statement
+from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.statements import read_closings
+from spantally_collector.web.report_messages import Answer, Question
+
+FOR_TENANTS: Final = ("month", "state", "by", "closed_at", "reopened_at")
+
+
+def list_statements(ledger: Ledger, question: Question) -> object:
+    records = [record_of(closing) for closing in read_closings(ledger.tables)]
+    return records if question.tenant is None else [{name: record[name] for name in FOR_TENANTS} for record in records]
+
+
+def _of_tenant(books: Books, request: Request, tenant: str) -> Statement:
+    if closing := books.closing_of(request.month):
+        if "tenant" not in closing.by:
+            raise UserError(f"{closing.month} was not closed by tenant, so this token has no rows in its statement.")
+        whole = books.frozen(closing, request.by)
+    else:
+        by = books.config.statements.by if request.by is None else request.by
+        whole = books.draft(replace(request, by=list(dict.fromkeys([*by, "tenant"])))).statement
+    own = replace(selected(whole, [Filter("tenant", (tenant,))]), by=whole.by if closing else by, notes=[])
+    if is_sold_to(tenant, books.config.selling) or any(line.price != line.amount for line in own.lines):
+        return for_customer(own)
+    return replace(own, has_prices=False)
+
+
+def read_statement(books: Books, question: Question) -> tuple[Answer, list[str]]:
+    """With its notes."""
+    if not (named := question.get("month")):
+        raise UserError("Give a month, such as month=2026-12 or month=last.")
+    if (wanted := (question.get("format") or "json").lower()) not in ("json", "csv", "focus"):
+        raise UserError("format must be json, csv or focus.")
+    month = month_named(named)
+    request = Request(month, parse_by(question.parameters.get("by", []), books.config, books.closing_of(month)))
+    statement = books.statement(request) if question.tenant is None else _of_tenant(books, request, question.tenant)
+    out = io.StringIO()
+    write_statement(statement, wanted, out)
+    headers = {"Content-Type": "application/json", "Spantally-Month": "closed" if statement.closing else "open"}
+    if wanted != "json":
+        name = f"{'focus' if wanted == 'focus' else 'statement'}-{month.name}.csv"
+        headers |= {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": f'attachment; filename="{name}"'}
+    return Answer(200, out.getvalue().encode(), headers), statement.notes

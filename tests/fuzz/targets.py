@@ -18,9 +18,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
 
     from spantally import UsageError, read_usage
-    from spantally.accounting.engine import Books
-    from spantally.accounting.inbox import Inbox
-    from spantally.annotations.corrector import Corrector, Notes, Sent
+    from spantally.accounting.engine import Engine, Work
+    from spantally.annotations.corrector import Corrector
+    from spantally.annotations.notes import Notes, Sent
+    from spantally.annotations.summaries import Summariser
     from spantally.dialects import is_usage_key
     from spantally.extract.requests import RequestReader
     from spantally.extract.token_metrics import TokenTally
@@ -48,7 +49,8 @@ SCRATCH = tempfile.TemporaryDirectory()
 PROBLEMS = Problems()
 READER, RULES = RequestReader(Config().reading, PROBLEMS, TokenTally(0)), Config().rules(PROBLEMS)
 DATABASE = Database(Path(SCRATCH.name), "create")
-REDACTOR, CORRECTOR = Redactor(Masker([r"ORDER-\d+"])), Corrector(is_usage_key)
+LEDGER = Ledger(DATABASE)
+REDACTOR, CORRECTOR = Redactor(Masker([r"ORDER-\d+"])), Corrector(is_usage_key, Summariser(for_agenta=False))
 
 
 class Undo(Exception):
@@ -63,16 +65,17 @@ def request(body, is_json):
         except MalformedRequest:
             continue
         assert not any(cause.name == "unreadable_record" for cause, _, _ in PROBLEMS.drain())
-        inbox = Inbox()
-        inbox.add(RECORDS.decode(encode(records)))
         with suppress(Undo), DATABASE.transaction():
-            changes = Books(RULES, PROBLEMS, Ledger(DATABASE)).visit(inbox.runs, 0, final=True)
+            engine = Engine(RULES, PROBLEMS, LEDGER)
+            engine.add(records)
+            outcome = engine.step(Work(list(engine.inbox.runs), is_final=True), 0)
+            assert len(LEDGER.parts_after(0, 1 << 30)[0]) == len(outcome.changes.new_parts)
             raise Undo
         count_records(redacted)
         if signal == "traces":
-            runs = [change.run for change in changes]
-            notes = {run.key: Notes(Sent(), run.calls, {view: call for call in run.calls for view in call.views}) for run in runs}
-            assert wire.scanned_records(signal, CORRECTOR.correct(redacted, notes).body) is not None
+            notes = {key: Notes(run.calls, run.summary, Sent(key)) for key, run in outcome.workspace.runs.items()}
+            sent = {key: found.sent for key, found in notes.items()}
+            assert wire.scanned_records(signal, CORRECTOR.correct(redacted, notes, sent).body) is not None
 
 
 def scanner(body):

@@ -42,6 +42,8 @@ QUESTIONS = {
     ],
     "/api/v1/runs": ["", "?where=tenant=glob*"],
     "/api/v1/runs/{run}": [trace_id("shared"), trace_id("theirs")[:8]],
+    "/api/v1/statements": [""],
+    "/api/v1/statement": ["?month=this", "?month=this&by=user,model&format=csv", "?month=this&by=session&format=focus"],
     "/api/v1/status": [""],
     "/api/v1/budget": [
         "?tenant=acme",
@@ -82,7 +84,7 @@ def service(tmp_path_factory):
         call("a", "root", 654321, model="galaxy", out=0, trace="shared", start=now),
         call("z", None, 654321, GLOBEX, model="galaxy", out=0, trace="theirs", start=now),
     )
-    own = call("b", "root", 5, {"user.id": "al", "session.id": "own", "gen_ai.agent.name": "own"}, trace="shared", start=now)
+    own = call("b", "root", 5, {"user.id": "al", "session.id": "own"}, trace="shared", start=now)
     with Service(folder, auth={"tokens": tokens}, budgets={"limits": BUDGETS}) as started:
         for request, name in ((theirs, "sender"), (own, "acme")):
             headers = {"Content-Type": "application/json"} | bearer(name)

@@ -11,19 +11,14 @@ class Capacity:
     """Room that one cache has, or several share. When it is used up, all of them are emptied."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
-        self._left = size
-        self._filled: list[dict[Any, Any]] = []
+        self.size = self.left = size
+        self.filled: list[dict[Any, Any]] = []
 
-    def take(self, amount: int, cache: dict[Any, Any]) -> None:
-        if amount > self._left:
-            for filled in self._filled:
-                filled.clear()
-            self._filled.clear()
-            self._left = self._size
-        self._left -= amount
-        if not cache:
-            self._filled.append(cache)
+    def renew(self) -> None:
+        for cache in self.filled:
+            cache.clear()
+        self.filled.clear()
+        self.left = self.size
 
 
 class Memo(dict[Key, Value]):
@@ -45,7 +40,12 @@ class Memo(dict[Key, Value]):
         value = self._compute(key)
         weight = 1 if self._weigh is None else self._weigh(key)
         if weight is not None:
-            self._capacity.take(weight, self)
+            capacity = self._capacity
+            if weight > capacity.left:
+                capacity.renew()
+            capacity.left -= weight
+            if not self:
+                capacity.filled.append(self)
             self[key] = value
         return value
 

@@ -102,7 +102,8 @@ class Planner:
         shared = self._label_memos[fields.entries]
         if not shared:
             documents = {index: source.key for _, index, source in fields.entries if source and source.path}
-            shared.append(Memo(partial(self._read_labels, fields, documents), self._values.capacity, in_bytes(overhead=450)))
+            read = partial(self._read_labels, fields, documents) if documents else fields.labels
+            shared.append(Memo(read, self._values.capacity, in_bytes(overhead=450)))
         return shared[0]
 
     def _read_labels(self, fields: FieldSet, documents: dict[int, str], raws: Picked) -> Labels:

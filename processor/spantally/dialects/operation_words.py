@@ -63,6 +63,8 @@ def kind_of_operation(operation: str) -> str:
 
 def kind_of_name(name: str) -> str:
     """By the conventions, what follows a space is a model's, an agent's or a tool's name."""
+    if name == "Batch":  # OpenInference names a span after the class of its answer
+        return NO_CALL
     for text in (name.partition(" ")[0], name):
         words = _words(text)
         if kind := _free_work(words, READING_NAMES) or _kind_by_last_word(words):
@@ -88,7 +90,7 @@ def _free_work(words: Words, reading: frozenset[str]) -> str:
         return READ
     if not found.isdisjoint(("delete", "list")) and not ANSWERS.isdisjoint(found):
         return NO_CALL
-    is_about_storage = words == ("batch",) or (not STORED.isdisjoint(found) and not MANAGING.isdisjoint(found))
+    is_about_storage = not STORED.isdisjoint(found) and not MANAGING.isdisjoint(found)
     return NO_CALL if is_about_storage and _kind_by_last_word(words) not in MODEL_WORK else UNSAID
 
 

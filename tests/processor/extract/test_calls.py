@@ -40,6 +40,7 @@ def test_what_is_no_call(name, attributes):
     [
         ("summarize_file", LLM),
         ("get_response", LLM),
+        ("batch request", LLM),
         ("batch_embed_contents", LLM | {"llm.token_count.prompt": 100}),
         ("chat", usage(100, cached=50) | {"llm.cache_hit": True}),
         ("chat", usage(100) | {"prompt_cache_hit": True}),

@@ -46,9 +46,14 @@ class CareByPath:
         return ID if b"#" not in path and _ID_NAME.search(path) else TEXT
 
 
+def path_of(key: bytes) -> bytes:
+    """A very long path keeps only its end, which is all that can still matter."""
+    if len(key) <= LONGEST_PATH:
+        return key
+    return (b"#" if b"#" in key else b"") + key[-LONGEST_PATH:]
+
+
 def inside(path: bytes, name: bytes) -> bytes:
-    """The path of a member. A very long one keeps only its end, which is all that can still matter."""
-    if len(path) > LONGEST_PATH:
-        path = b"#" + path[-LONGEST_PATH:] if b"#" in path else path[-LONGEST_PATH:]
+    """The path of a member."""
     joined = path + (b"." if b"#" in path else b"#") + name
     return joined if len(joined) < LONGEST_PATH else b"#" + joined[1 - LONGEST_PATH :]

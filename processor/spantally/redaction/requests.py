@@ -14,7 +14,7 @@ from spantally.otlp.edit import Splice
 from spantally.otlp.encode import any_value, attribute, field, fixed64
 from spantally.otlp.schema import Field, Message
 from spantally.otlp.wire import MAX_DEPTH, last_field, read_field
-from spantally.redaction.care import CREDENTIAL, ID, LONGEST_PATH, TEXT, inside
+from spantally.redaction.care import CREDENTIAL, ID, LONGEST_PATH, TEXT, inside, path_of
 from spantally.redaction.content import CONTENT_EVENT, CONTENT_KEY
 from spantally.redaction.suspects import Suspects
 from spantally.redaction.texts import MASK, Masker
@@ -150,7 +150,7 @@ class _Walk:
         if opens_all and not path and self._redactor.is_content(key):
             self._note(masked_key)
             return b""
-        own_path = inside(path, key) if path else key
+        own_path = inside(path, key) if path else path_of(key)
         if care != CREDENTIAL:
             care = masker.care.of(own_path)
 

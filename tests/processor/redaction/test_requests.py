@@ -122,3 +122,9 @@ def test_a_record_with_endless_secrets_costs_only_itself():
     endless, many = b"a@b.org " * (MAX_EFFORT + 1), b"a@b.org " * 2000
     found = attributes_of(redacted(request(pair(b"k", endless), pair(b"k", many))))
     assert found == [{"k": "[redacted]"}, {"k": "[redacted email] " * 2000}]
+
+
+def test_members_below_a_huge_key():
+    members = field(6, pair(b"password", b"hunter2", 1) * 20_000)
+    body = redacted(request(field(9, field(1, b"x" * (8 << 20)), field(2, members))))
+    assert b"hunter2" not in body and body.count(b"[redacted]") == 20_000

@@ -1,13 +1,17 @@
 """The scanner finds what protobuf's own parser does."""
 
+import json
+
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from spantally import spend_of
 from spantally.otlp import MalformedRequest
 from spantally.otlp.any_value import MAX_CONTAINER_BYTES, decode_value
 from spantally.otlp.attributes import ABSENT, MAX_ATTRIBUTES
 from spantally.otlp.scanner import Scanner
 from support import harness
+from support.telemetry import call
 from support.wire import Generator, check_scanner, field, pair, request, signal_of, stock_value, varint
 
 
@@ -112,3 +116,12 @@ def test_a_request_is_checked_in_steps():
     assert scanner.check(1000)
     with pytest.raises(MalformedRequest):
         scanner.check(1 << 20)
+
+
+@pytest.mark.parametrize("encode", [harness.to_protobuf, json.dumps], ids=["protobuf", "json"])
+def test_a_call_is_counted_among_attributes_that_lack_a_key_or_a_value(encode):
+    sent = call("a", None, 100, out=7)
+    attributes = sent["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["attributes"]
+    attributes[:] = [{"value": {"intValue": 5}}, *attributes, {"key": "empty"}]
+    [record] = spend_of([encode(sent)])
+    assert (record.usage.input, record.usage.output) == (100, 7)

@@ -54,9 +54,11 @@ _ESSENTIAL: Final = {
     "Event": {"name"},
     "KeyValue": {"key"},
 }
-_ENVELOPES: Final = {"TracesData", "ResourceSpans", "ScopeSpans", "LogsData", "ResourceLogs", "ScopeLogs"} | {
-    "MetricsData", "ResourceMetrics", "ScopeMetrics",
-}  # fmt: skip
+_ENVELOPES: Final = {
+    *("TracesData", "ResourceSpans", "ScopeSpans"),
+    *("LogsData", "ResourceLogs", "ScopeLogs"),
+    *("MetricsData", "ResourceMetrics", "ScopeMetrics"),
+}
 _NOWHERE: Final = BytesWriter()  # nothing is written to it
 
 
@@ -148,10 +150,9 @@ class Transcoder:
                     continue
             elif not frame.is_list:
                 name, at = self._name(at)
-                # Of an AnyValue's members, the first counts.
-                field = (
-                    None if message is None or (message.role == schema.VALUE and len(frame.out)) else message.by_name.get(name)
-                )
+                field = None if message is None else message.by_name.get(name)
+                if message is not None and message.role == schema.VALUE and len(frame.out):
+                    field = None  # of an AnyValue's members, the first counts
 
             byte: i64 = data[at]
             if byte in (OPEN_OBJECT, OPEN_LIST):

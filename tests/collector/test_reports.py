@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.outside import Books, spantally
-from support.telemetry import at, call, span, trace_id
+from support.telemetry import at, call, trace_id
 
 FORMULA = '=HYPERLINK("x")\x1b[31m'
 EUROS = {"gen_ai.usage.cost.amount": 2.0, "gen_ai.usage.cost.currency": "EUR"}

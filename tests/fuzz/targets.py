@@ -16,7 +16,6 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
-
     from spantally import UsageError, read_usage
     from spantally.accounting.engine import Engine, Work
     from spantally.annotations.corrector import Corrector

@@ -29,7 +29,10 @@ def _record(pick, name, size, traces, spread):
     def rarely(*values):
         return pick.choice([None] * 3 * len(values) + [*values])
 
-    parent, tokens = pick.choice([1, pick.randint(0, size + 1), pick.randint(0, size + 1)]), pick.choice([100, 100, 100, 200, 50, 300, None])
+    parent, tokens = (
+        pick.choice([1, pick.randint(0, size + 1), pick.randint(0, size + 1)]),
+        pick.choice([100, 100, 100, 200, 50, 300, None]),
+    )
     start = pick.randint(0, 2) * spread
     place = {
         "trace": pick.choice(traces),
@@ -46,7 +49,9 @@ def _record(pick, name, size, traces, spread):
     own["cached"] = rarely(True)
     kind = pick.choice(["call"] * 7 + ["agent", "agent", "running", "span", "span", "tool", "event"])
     if kind == "call":
-        return call(name, parent, tokens, own, cached=rarely(50, 50, 150), model=pick.choice(["gpt-4o"] * 6 + ["o3", None]), **place)
+        return call(
+            name, parent, tokens, own, cached=rarely(50, 50, 150), model=pick.choice(["gpt-4o"] * 6 + ["o3", None]), **place
+        )
     if kind == "event":
         return event(usage(tokens) | own, time=place["end"], trace=pick.choice([None, "t"]), points_at=parent)
     if kind in ("agent", "running"):

@@ -8,11 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from spantally_collector.maintenance.erase import erase
-from spantally_collector.store.database import Database
-from spantally_collector.store.tombstones import digest_of
 from support.outside import Books, Listener, Service, eventually
-from support.telemetry import call, joined, span, trace_id
+from support.telemetry import call, span, trace_id
 
 STORES = Path(__file__).parents[2] / "data" / "stores"
 

@@ -72,18 +72,9 @@ class Planner:
 
     def _label_memo(self, fields: FieldSet, slots: Slots) -> PickedMemo[Labels]:
         """Extractors that read their labels alike share them."""
-<<<<<<< HEAD
         documents = {slot: source.key for _, slot, source in fields.found if source.path}
         read = partial(self._read_labels, fields, documents) if documents else fields.labels
         return PickedMemo(fields.slots, slots, read, self._values.labels, LABELS_BYTES, self._label_contexts[fields.signature()])
-=======
-        shared = self._label_memos[fields.entries]
-        if not shared:
-            documents = {index: source.key for _, index, source in fields.entries if source and source.path}
-            read = partial(self._read_labels, fields, documents) if documents else fields.labels
-            shared.append(Memo(read, self._values.capacity, in_bytes(overhead=450)))
-        return shared[0]
->>>>>>> main
 
     def _read_labels(self, fields: FieldSet, documents: dict[int, str], picked: Picked) -> Labels:
         for slot, key in documents.items():

@@ -51,3 +51,11 @@ def test_the_report_agrees_with_the_counters_on_the_whole_corpus(tmp_path):
             reported[row["tenant"], f"spantally_{name}_total"] += float(row[name])
     assert len({row["tenant"] for row in rows}) >= len(CASES) - 2  # a few cases have no calls
     assert {key: counted[key] for key in reported} == pytest.approx(reported)
+
+
+def test_tenants_whose_mock_servers_gave_the_same_ids_keep_their_own_calls():
+    cases = {case: load_case(CORPUS / case) for case in CASES if case.startswith("fw-")}
+    requests = [to_protobuf(one) for case, (recorded, _) in cases.items() for one in retag(recorded, case)]
+    records = spantally.spend_of(requests, spantally.Settings(attribution={"tenant": ["conformance.tenant"]}))
+    found = {tenant: total.input_tokens for (tenant,), total in spantally.totals_by(records, "tenant").items()}
+    assert found == {case: truth["expected"]["input"] for case, (_, truth) in cases.items()}

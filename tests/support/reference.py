@@ -171,7 +171,8 @@ def contradict(a, b):
     if nested(a, b) or common_id(a, b):
         return False
     one_provider = not differ(PRICER.canonical(a.view.route)[0], PRICER.canonical(b.view.route)[0])
-    other_ids = one_provider and bool({*map(kind, a.view.ids)} & {*map(kind, b.view.ids)})
+    pairs = [sorted([x, y], key=len) for x in a.view.ids for y in b.view.ids if kind(x) == kind(y)]
+    other_ids = one_provider and pairs and not any(re.match(re.escape(short) + r"[\W_]", long) for short, long in pairs)
     return other_ids or any(differ(a.labels.get(name), b.labels.get(name)) for name in ("tenant", "user", "session", "agent"))
 
 
@@ -184,7 +185,8 @@ def pointer(a, b):
 
 
 def shared_id(a, b):
-    return common_id(a, b) and same_input(a, b) and overlap(a, b, 60 * S)
+    seconds = 2 if differ(a.labels.get("tenant"), b.labels.get("tenant")) else 60
+    return common_id(a, b) and same_input(a, b) and overlap(a, b, seconds * S)
 
 
 def nested_and_equal(a, b):
@@ -245,6 +247,8 @@ def shows_again(later, original):
         agree = not (later.counts and original.counts) or equal(later, original)
         return agree and (later.order > original.order or not original.has(r.SHOWN_AGAIN))
     if later.order < original.order or not equal(later, original) or later.is_event or original.is_event:
+        return False
+    if differ(later.labels.get("tenant"), original.labels.get("tenant")):
         return False
     took = later.end - later.start
     too_short = (

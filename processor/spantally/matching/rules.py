@@ -117,6 +117,11 @@ def _id_kind(text: str) -> str:
     return prefix[0] if prefix else str(len(text))
 
 
+def _extends(text: str, start: str) -> bool:
+    """Frameworks append a suffix of their own to an id."""
+    return text.startswith(start) and not text[len(start) : len(start) + 1].isalnum()
+
+
 def are_kept_apart(one: ResolvedView, other: ResolvedView) -> bool:
     """A sender that is bound to a tenant must not be able to change or swallow another tenant's call."""
     return (one.record.flags | other.record.flags) & VOUCHED != 0 and one.labels.get("tenant") != other.labels.get("tenant")
@@ -131,7 +136,8 @@ def contradict(one: ResolvedView, other: ResolvedView, pricer: Pricer) -> bool:
             return True
     if not one.view.ids or not other.view.ids or differ(pricer.canonical(one.route)[0], pricer.canonical(other.route)[0]):
         return False
-    return any(_id_kind(own) == _id_kind(theirs) for own in one.view.ids for theirs in other.view.ids)
+    pairs = [(own, theirs) for own in one.view.ids for theirs in other.view.ids if _id_kind(own) == _id_kind(theirs)]
+    return len(pairs) > 0 and not any(_extends(own, theirs) or _extends(theirs, own) for own, theirs in pairs)
 
 
 def _same_service(one: ResolvedView, other: ResolvedView) -> bool:
@@ -159,7 +165,8 @@ def _event_fits(event: ResolvedView, span: ResolvedView, _: Pricer) -> bool:
 
 
 def _share_id(one: ResolvedView, other: ResolvedView, _: Pricer) -> bool:
-    return have_common_id(one, other) and same_input(one, other) and overlap(one.record, other.record, ID_REACH)
+    reach = EVENT_SLACK if differ(one.labels.get("tenant"), other.labels.get("tenant")) else ID_REACH
+    return have_common_id(one, other) and same_input(one, other) and overlap(one.record, other.record, reach)
 
 
 def _nested_and_equal(inner: ResolvedView, outer: ResolvedView, _: Pricer) -> bool:
@@ -263,6 +270,8 @@ def shows_again(later: ResolvedView, original: ResolvedView) -> bool:
         counts_agree = later.usage is None or original.usage is None or equal_counts(later, original)
         return counts_agree and (is_after or not first.flags & SHOWN_AGAIN)
     if not is_after or not equal_counts(later, original) or later.is_event() or original.is_event():
+        return False
+    if differ(later.labels.get("tenant"), original.labels.get("tenant")):  # times alone do not take a tenant's call away
         return False
     is_quicker = (second.end - second.start) * REPLAY_SPEEDUP < first.end - first.start
     return second.start == first.start or (is_too_short(later) and is_quicker and second.start >= first.end)

@@ -25,6 +25,7 @@ from compare import GRACE_S, SENDERS, cpu_seconds, peak_bytes, send_grpc  # it p
 
 # isort: split
 import traffic
+from big_ledger import build_ledger
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -116,7 +117,10 @@ class Corners:
     @cached_property
     def ledgers(self):
         folders = {calls: self.folder() for calls in self.sizes(10_000_000)}
-        return [(calls, folder, traffic.fill_ledger(folder / "data", calls)) for calls, folder in folders.items()]
+        built = [(calls, folder, build_ledger(folder, calls)) for calls, folder in folders.items()]
+        for folder in folders.values():
+            timed("-m", "spantally_collector", "report", "--config", folder / "config.yaml")  # writes the day files
+        return built
 
     def corpus(self):
         bodies = list(traffic.batches(traffic.usual(60_000 // self._shrink, with_prompts=True)))

@@ -1,21 +1,12 @@
-"""Inputs for corners.py: export requests of many shapes, and a large ledger."""
+"""Inputs for corners.py: export requests of many shapes."""
 
 import random
 import re
 import time
 from itertools import islice
 
-from msgspec.structs import replace
-from spantally.model.run import Change, Run
-from workload import AGENTS, CLIENT, MODELS, SECOND, Span, as_protobuf, make_spans
+from workload import CLIENT, SECOND, Span, as_protobuf, make_spans
 
-from spantally.model.call import HISTORY, Call
-from spantally.model.route import Route
-from spantally.model.usage import Usage
-from spantally.prices import Pricer, PriceSettings
-from spantally.problems import Problems
-from spantally_collector.store.database import Database
-from spantally_collector.store.ledger import Ledger
 from support.harness import CASES, CORPUS, ID_ATTRIBUTE, SIGNALS, load_case, signal_of, to_protobuf
 
 BATCH = 512
@@ -103,34 +94,3 @@ def _refresh_value(key, value, mark, factor):
         value.string_value += mark
     elif value.string_value:
         value.string_value = COUNT_IN_TEXT.sub(lambda found: f"{found[1]}{int(found[2]) * factor}", value.string_value)
-
-
-def fill_ledger(folder, calls, tenants=200):
-    """Writes runs of four calls over the last 30 days, as they are once their records are forgotten. Returns one run's id."""
-    pick, pricer, now = random.Random(5), Pricer(PriceSettings(), Problems()), time.time_ns()
-    routes = [Route(provider, answered, asked) for asked, (provider, answered, _) in MODELS.items()]
-    priced = []
-    for _ in range(1000):
-        route, usage = (
-            pick.choice(routes),
-            Usage(size := pick.randint(100, 30_000), pick.randint(20, 1500), pick.randrange(size), 0, 0),
-        )
-        cost, ours, terms = pricer.price(route, usage, None, now, {}, False)
-        priced.append(Call(b"", (), 0, {}, "sdk", usage, False, False, None, cost, ours, terms, series=HISTORY))
-    with Database(folder, "create") as database:
-        database.execute("PRAGMA cache_size = -1000000")
-        ledger, runs = Ledger(database), calls // 4
-        for first in range(0, runs, 50_000):
-            changes = []
-            for number in range(first, min(runs, first + 50_000)):
-                key, at = pick.randbytes(16), now - 30 * 86400 * SECOND * (runs - number) // runs
-                labels = {"tenant": f"tenant-{pick.randrange(tenants)}", "agent": pick.choice(AGENTS), "service": "shop"}
-                labels |= {"user": f"user-{pick.randrange(5000)}", "session": key[:6].hex()}
-                made = [
-                    replace(call, run=key, views=(pick.randbytes(8),), at=at, labels=labels) for call in pick.choices(priced, k=4)
-                ]
-                seen = b"".join(call.views[0] for call in made)
-                changes.append(Change(Run(key, calls=made, seen=seen, ended="ok", closed=True, sealed=True), [], {}, {}))
-            with database.transaction():
-                ledger.save(changes, 0)
-    return key.hex()

@@ -54,6 +54,14 @@ class Ranker:
         self._calendar = Calendar(snapshot, ranking)
         self._keys = [f"key_{place}" for place in range(len(ranking.by))]
         self._group = ", ".join([*self._keys, "shown_in"])
+        # Grouping by a column takes time even if it has one value, so those are left out of every GROUP BY.
+        self._constants = {"side": "0"} if len(ranking.sides) == 1 else {}
+        if self._calendar.rate_start == "0":
+            self._constants["rate_start"] = "0"
+        if ranking.conversion:
+            self._constants["shown_in"] = literal(ranking.conversion.currency)
+        elif len(snapshot.currencies) == 1 and not any(side.model for side in ranking.sides):
+            self._constants["shown_in"] = literals(snapshot.currencies)
         self._rows = [self._rows_of(number, side) for number, side in enumerate(ranking.sides)]
 
     def _column(self, dimension: str) -> str:
@@ -65,20 +73,21 @@ class Ranker:
         entries = snapshot.entries(ranking.where, side.period)
         if side.model:
             entries = on_another_model(snapshot, entries, side.model)
-        shown_in = "currency"
-        if ranking.conversion:
-            shown_in = literal(ranking.conversion.currency)
-        elif len(snapshot.currencies) == 1 and not any(side.model for side in ranking.sides):
-            shown_in = literals(snapshot.currencies)  # one column less to group by
         selected = [
             *_aliased("key", list(map(self._column, ranking.by))),
-            f"{shown_in} AS shown_in",
+            f"{self._constants.get('shown_in', 'currency')} AS shown_in",
             *_aliased("detail", list(map(self._column, ranking.detail))),
             *([f"{self._column(ranking.per)} AS unit"] if ranking.per else []),
             f"{number} AS side, {side.weight} AS weight, sign, {_TRAITS}, {', '.join(SUMMED)}",
             f"{self._calendar.rate_start} AS rate_start, {self._calendar.worth} AS worth",
         ]
         return f"SELECT {', '.join(selected)} FROM {self._calendar.joined(entries)}"
+
+    def _grouped(self, names: str, measures: str, rows: str) -> str:
+        """A query. `names` are joined by commas, and `rows` is what follows FROM."""
+        selected = [f"{self._constants[name]} AS {name}" if name in self._constants else name for name in names.split(", ")]
+        varying = [name for name in names.split(", ") if name not in self._constants]
+        return f"SELECT {', '.join(selected)}, {measures} FROM {rows} GROUP BY {', '.join(varying) or '()'}"
 
     def _weighed(self, measure: str) -> str:
         """An aggregate. With a single side it spares a multiplication."""
@@ -87,8 +96,8 @@ class Ranker:
     def leaders(self, count: int) -> tuple[list[tuple[Any, ...]], bool]:
         """The keys of the first groups, and whether there are more. It reads few columns, and so is quick."""
         sides = zip(self._rows, self._ranking.sides, strict=True)
-        groups = f"FROM ({' UNION ALL '.join(rows for rows, side in sides if side.weight)}) GROUP BY {self._group}"
-        rank = f"SELECT {self._group}, abs({self._weighed('worth')}) AS rank {groups}"
+        weighed = " UNION ALL ".join(rows for rows, side in sides if side.weight)
+        rank = self._grouped(self._group, f"abs({self._weighed('worth')}) AS rank", f"({weighed})")
         found = self._snapshot.duck.run(f"{rank} ORDER BY rank DESC, {self._group} LIMIT {count + 1}")
         has_more = len(found) > count
         if not all(rank for *_, rank in found[:count]):  # groups that cost nothing go by their calls, and some may have none left
@@ -109,26 +118,31 @@ class Ranker:
 
     def _units(self, among: str) -> str:
         known = "true" if self._ranking.per in UNITS else f"unit NOT IN ('{UNKNOWN}', '{EXPIRED}')"
-        each = f"""SELECT {self._group}, unit, sum(worth) AS worth FROM (FROM ({self._rows[0]}) {among}) WHERE {known}
-                   GROUP BY ALL HAVING sum(sign) > 0"""
+        rows = f"(FROM ({self._rows[0]}) {among}) WHERE {known}"
+        each = self._grouped(f"{self._group}, unit", "sum(worth) AS worth", rows) + " HAVING sum(sign) > 0"
         return f"""SELECT {self._group}, count(*) AS units, sum(worth) AS units_worth,
                        quantile_cont(worth::DOUBLE, [0.5, 0.95]) AS quantiles
                    FROM ({each}) GROUP BY ALL"""
 
     def groups(self) -> Iterator[Group]:
         ranking = self._ranking
-        leaders, has_more = self.leaders(ranking.top) if ranking.top is not None else ([], False)
+        may_be_cut = ranking.top is not None and (bool(ranking.by) or ranking.top < len(self._snapshot.currencies))
+        leaders, has_more = self.leaders(ranking.top or 0) if may_be_cut else ([], False)
         among = self._among(leaders) if has_more else ""
         details = [f"detail_{place}" for place in range(len(ranking.detail))]
         told_apart = ", ".join([self._group, "side, rate_start", *details, _TRAITS])
-        sliced = f"""SELECT {told_apart}, {_SUMS}, sum(worth) AS worth, any_value(weight) AS weight
-                     FROM (FROM ({" UNION ALL ".join(self._rows)}) {among}) GROUP BY {told_apart} HAVING {_IS_NOT_ZERO}"""
+        worth = "sum(worth)" if ranking.conversion else "cost_nanos_sum"
+        weight = f"{[side.weight for side in ranking.sides]}[{self._constants.get('side', 'side')} + 1]"
+        entries = f"(FROM ({' UNION ALL '.join(self._rows)}) {among})"
+        sliced = self._grouped(told_apart, f"{_SUMS}, {worth} AS worth, {weight} AS weight", entries) + f" HAVING {_IS_NOT_ZERO}"
         units = f"LEFT JOIN ({self._units(among)}) USING ({self._group})" if ranking.per else ""
         rank, calls = (f"abs({self._weighed(measure)} OVER (PARTITION BY {self._group}))" for measure in ("worth", "calls_sum"))
         times = [key for key, name in zip(self._keys, ranking.by, strict=True) if name in UNITS]
         order = ", ".join([*times, f"{rank} DESC", f"if({rank} = 0, {calls}, 0) DESC", self._group])
         selected = [told_apart, *(f"{name}_sum" for name in SUMMED), *(["units, units_worth, quantiles"] if units else [])]
-        rows = self._snapshot.duck.stream(f"SELECT {', '.join(selected)} FROM ({sliced}) {units} ORDER BY {order}")
+        # Unless it is materialized, DuckDB reads the files again for the window.
+        query = f"WITH sliced AS MATERIALIZED ({sliced}) SELECT {', '.join(selected)} FROM sliced {units} ORDER BY {order}"
+        rows = self._snapshot.duck.stream(query)
         width = len(self._keys) + 1
         return (self._group_of(key, [row[width:] for row in some]) for key, some in groupby(rows, lambda row: row[:width]))
 

@@ -89,7 +89,10 @@ class Snapshot:
         sources = [rows_of_files(self.folder, [(day, file) for day in days for file in self._files.get(day, ())], self.own)]
         if not sources[0] or not self._days_from_log.isdisjoint(days):
             sources.append(self._from_log)
-        conditions = [f"called_at >= {moment(period.since)}", f"called_at < {moment(period.until)}", *map(self.condition, where)]
+        conditions = ["true", *map(self.condition, where)]
+        # The files are by day, so whole days need no look at the time.
+        if len(sources) > 1 or period.since > days[0] * DAY or period.until < (days[-1] + 1) * DAY:
+            conditions.append(f"called_at >= {moment(period.since)} AND called_at < {moment(period.until)}")
         return f"(FROM ({' UNION ALL '.join(filter(None, sources))}) WHERE {' AND '.join(conditions)})"
 
     def calls(self, where: Sequence[Filter] = (), period: Period = ALL_TIME, as_of: int | None = None) -> str:

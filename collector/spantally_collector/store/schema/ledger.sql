@@ -97,7 +97,7 @@ SELECT
 FROM parts, json_each(parts.entries) AS entry
 WHERE substr(parts.marks, entry.key + 1, 1) = '1' AND json_extract(entry.value, '$[0]') = 1;
 
--- Documented in docs/ledger.md.
+-- Documented in docs/open-data.md.
 CREATE VIEW calls AS
 SELECT
     lower(hex(c.run)) AS trace_id,

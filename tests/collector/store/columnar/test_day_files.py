@@ -20,6 +20,7 @@ from spantally_collector.store.columnar.folder import Folder
 from spantally_collector.store.database import Database
 from spantally_collector.store.tombstones import tombstone_of
 from support.inside import Inside
+from support.outside import Books
 from support.telemetry import call, span
 
 DAY = 86_400
@@ -150,3 +151,15 @@ def test_the_service_has_them_written_by_another_process(inside, monkeypatch):
     assert in_files(inside) == 3
     code = "import sys, spantally_collector.server.main; sys.exit('duckdb' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_fleets_reader_without_a_data_folder_keeps_them_in_its_cache(tmp_path, postgres, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "reader").mkdir()
+    Books(tmp_path, call("a", None, 7, {"user.id": "ann@example.com"}), ledger={"postgres": {}})
+    reader = Books(tmp_path / "reader", ledger={"postgres": {}})
+    assert [(row["user"], row["input_tokens"]) for row in reader.json("report", "--by", "user")] == [("ann@example.com", 7)]
+    assert len(list((tmp_path / "cache").rglob("*.parquet"))) == 1 and not (tmp_path / "reader" / "data").exists()
+    reader.run("erase", "--user", "ann@example.com")
+    assert not list((tmp_path / "cache").rglob("*.parquet"))
+    assert reader.json("sql", "SELECT calls.user FROM calls") == [{"user": "erased"}]

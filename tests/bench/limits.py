@@ -26,8 +26,8 @@ from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.store.database import Database
 from support.outside import Service, eventually
 
-MOST_BYTES = 512 << 20
-MOST_SECONDS = 300
+MAX_BYTES = 512 << 20
+MAX_SECONDS = 300
 ONE_TRACE = b"\1" * 16
 EXPORT = GRPC_PATHS["traces"]
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json"}
@@ -40,7 +40,7 @@ def capped(name, **settings):
         process, start, is_over = psutil.Process(service.process.pid), time.monotonic(), threading.Event()
 
         def watch():
-            while not is_over.wait(0.01) and process.memory_info().rss < MOST_BYTES and time.monotonic() < start + MOST_SECONDS:
+            while not is_over.wait(0.01) and process.memory_info().rss < MAX_BYTES and time.monotonic() < start + MAX_SECONDS:
                 pass
             if not is_over.is_set():
                 print(f"  {name}: killed at its cap", flush=True)
@@ -61,7 +61,7 @@ def send(service, bodies):
 
 
 def reported(service):
-    eventually(lambda: service.metric("inbox_records") == 0, MOST_SECONDS)
+    eventually(lambda: service.metric("inbox_records") == 0, MAX_SECONDS)
     return sum(row["input_tokens"] for row in service.api("report"))
 
 

@@ -25,17 +25,17 @@ from spantally.extract.parts import Numbers, cost_of, usage_of
 from spantally.extract.picked import Picked, Slots
 from spantally.extract.traits import Traits
 from spantally.extract.values import Number, Values, as_number
-from spantally.model.money import MOST_COST, NANOS
+from spantally.model.money import MAX_COST, NANOS
 from spantally.model.route import Claim
-from spantally.model.usage import MOST_TOKENS, Usage
+from spantally.model.usage import MAX_TOKENS, Usage
 from spantally.otlp.any_value import decode_value
 from spantally.otlp.attributes import ABSENT
 
-MAX_UNITS: Final = MOST_COST / NANOS
+MAX_UNITS: Final = MAX_COST / NANOS
 LIMITS: Final[dict[str, Number]] = {
     "cost": MAX_UNITS,
     "upstream_cost": MAX_UNITS,
-    "cost_micros": MOST_COST / 1000,
+    "cost_micros": MAX_COST / 1000,
     "duration_seconds": 86400,
 }
 # A record on which all of these are zero or absent is read by the six plain counts alone.
@@ -53,16 +53,16 @@ def _count(picked: Picked, slot: int) -> int | None:
     if count == NOT_A_COUNT:
         number = as_number(picked.attributes.value(place))
         return round(number) if number is not None and is_sane("", number) else NOT_A_COUNT
-    return count if 0 <= count <= MOST_TOKENS else NOT_A_COUNT
+    return count if 0 <= count <= MAX_TOKENS else NOT_A_COUNT
 
 
 def is_sane(name: str, number: Number) -> bool:
-    return 0 <= number <= LIMITS.get(name, MOST_TOKENS)
+    return 0 <= number <= LIMITS.get(name, MAX_TOKENS)
 
 
 def is_unread(number: Number, count: Count, usage: Usage | None, total: Number) -> bool:
     """Whether a count that no field took says more than the usage does. Many only repeat another under an older name."""
-    if not 0 < number <= MOST_TOKENS:
+    if not 0 < number <= MAX_TOKENS:
         return False
     if usage is None:
         return True

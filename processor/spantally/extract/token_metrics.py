@@ -9,7 +9,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_D
 
 from spantally.extract.values import as_name
 from spantally.model.call import UNKNOWN
-from spantally.model.usage import MOST_TOKENS
+from spantally.model.usage import MAX_TOKENS
 from spantally.otlp.edit import count_records
 
 # Output is compared, since emitters differ on whether input includes the cache.
@@ -51,7 +51,7 @@ class TokenTally:
         for point in data.data_points:
             value = point.as_int or point.as_double if kind == "sum" else point.sum
             is_output = any(pair.key in TYPE_KEYS and pair.value.string_value in OUTPUT for pair in point.attributes)
-            if not (is_output or metric.name.endswith(OUTPUT_COUNTER)) or not 0 <= value < MOST_TOKENS * 1000:
+            if not (is_output or metric.name.endswith(OUTPUT_COUNTER)) or not 0 <= value < MAX_TOKENS * 1000:
                 continue
             before = 0.0
             if data.aggregation_temporality != AGGREGATION_TEMPORALITY_DELTA:

@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 from spantally.library.usage_report import Covers, ReportedCost, UsageError, UsageReport
 from spantally.library.usage_shapes import BARE_KEYS, MODIFIER_KEYS, SHAPE_ORDER, SHAPES, Shape
-from spantally.model.money import MOST_COST, NANOS
+from spantally.model.money import MAX_COST, NANOS
 from spantally.model.route import HARNESS, REPORTED
-from spantally.model.usage import BUCKETS, MOST_TOKENS, SCHEMA_VERSION, Details, Usage
+from spantally.model.usage import BUCKETS, MAX_TOKENS, SCHEMA_VERSION, Details, Usage
 from spantally.prices import from_nanos, to_nanos
 
 MAX_DEPTH = 4
@@ -123,7 +123,7 @@ def _leaves(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _count(path: str, value: Any, covers: str | None) -> int:
-    most = MOST_TOKENS * (1000 if covers == "session" else 1)
+    most = MAX_TOKENS * (1000 if covers == "session" else 1)
     if isinstance(value, str) and value.isascii() and value.isdigit():
         value = float(value)  # protobuf's JSON writes large integers as text
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most or value != int(value):
@@ -133,7 +133,7 @@ def _count(path: str, value: Any, covers: str | None) -> int:
 
 def _quantity(name: str, path: str, value: Any, covers: str | None) -> int | float:
     """Only seconds have fractions."""
-    if name.endswith("_seconds") and isinstance(value, float) and 0 <= value <= MOST_TOKENS:
+    if name.endswith("_seconds") and isinstance(value, float) and 0 <= value <= MAX_TOKENS:
         return value
     return _count(path, value, covers)
 
@@ -141,11 +141,11 @@ def _quantity(name: str, path: str, value: Any, covers: str | None) -> int | flo
 def _amount(value: object) -> Decimal:
     try:
         amount = Decimal(str(value))
-        if 0 <= amount <= MOST_COST // NANOS:
+        if 0 <= amount <= MAX_COST // NANOS:
             return from_nanos(to_nanos(round(amount, 12)))
     except InvalidOperation:
         pass
-    raise UsageError(f"the cost is {value!r:.40}, which is not an amount between 0 and {MOST_COST // NANOS:,}")
+    raise UsageError(f"the cost is {value!r:.40}, which is not an amount between 0 and {MAX_COST // NANOS:,}")
 
 
 def _read_shape(fields: Mapping[str, Any], name: str, covers: Covers | None) -> UsageReport:

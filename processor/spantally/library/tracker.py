@@ -15,9 +15,9 @@ from spantally.library.usage_report import UsageReport
 from spantally.model.budget_context import BudgetContext, Spent, trace_context
 from spantally.model.record import Record
 
-MOST_TRACES: Final = 10_000
+MAX_TRACES: Final = 10_000
 # Spans are read in batches, or when someone asks.
-MOST_UNREAD: Final = 64
+MAX_UNREAD: Final = 64
 
 Id = str | int | bytes
 
@@ -54,7 +54,7 @@ class _Trace:
 class Tracker:
     """Safe to share between threads. Past `most_traces`, the trace that was least recently fed or asked about is dropped."""
 
-    def __init__(self, settings: Settings = DEFAULT, most_traces: int = MOST_TRACES) -> None:
+    def __init__(self, settings: Settings = DEFAULT, most_traces: int = MAX_TRACES) -> None:
         self._runtime, self._most_traces = settings.runtime, most_traces
         self._traces: OrderedDict[bytes, _Trace] = OrderedDict()
         self._unread: list[Any] = []
@@ -64,7 +64,7 @@ class Tracker:
         """Takes a finished SDK span."""
         with self._lock:
             self._unread.append(span)
-            if len(self._unread) >= MOST_UNREAD:
+            if len(self._unread) >= MAX_UNREAD:
                 self._read()
 
     def add_usage(self, trace_id: Id, report: UsageReport, span_id: Id | None = None) -> None:

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 NANOS: Final = 10**9  # money is held in billionths of a currency unit
 # A larger cost in one record is taken for a fault and set aside. Ten million leaves room for currencies with small units.
-MOST_COST: Final = 10**7 * NANOS
+MAX_COST: Final = 10**7 * NANOS
 
 # ISO 4217, without funds and metals.
 _CODES = """

@@ -7,7 +7,7 @@ from mypy_extensions import mypyc_attr
 SCHEMA_VERSION: Final = 1
 BUCKETS: Final = ("input", "output", "cache_read", "cache_write", "reasoning")
 # A larger count in one record is taken for a fault and set aside.
-MOST_TOKENS: Final = 10**9
+MAX_TOKENS: Final = 10**9
 
 # Seconds may have fractions, which are priced as they stand.
 Details = dict[str, int | float]

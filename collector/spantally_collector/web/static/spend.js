@@ -1,11 +1,11 @@
 // Who spent what, and when.
-import { chart, MOST_SERIES } from "./chart.js";
+import { chart, MAX_SERIES } from "./chart.js";
 import { card, count, h, money, muted, provenance, ratio, short, table } from "./dom.js";
 import { api, go, link, state, withValues } from "./state.js";
 
 const RANGES = { "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days", this: "This month", last: "Last month", all: "All time" };
 const UNITS = ["hour", "day", "week", "month"];
-const MOST_ROWS = 100;
+const MAX_ROWS = 100;
 
 // Ranges start on a local hour or day, so that the first bar is whole.
 function period(range) {
@@ -69,7 +69,7 @@ function breakdown(rows, by, where, query) {
       ["Hit ratio", ratio, true],
       ...(rows[0]?.cost ? [["Provenance", provenance]] : []),
     ], rows),
-    rows.length === MOST_ROWS && muted(`These are the ${MOST_ROWS} costliest. The CSV has all.`));
+    rows.length === MAX_ROWS && muted(`These are the ${MAX_ROWS} costliest. The CSV has all.`));
 }
 
 function runs(title, found) {
@@ -84,7 +84,7 @@ function runs(title, found) {
 
 async function overTime(query, range, dimension, rows, totals) {
   const unit = range.endsWith("h") ? "hour" : range === "all" ? "month" : "day";
-  const series = UNITS.includes(dimension) ? [] : [...new Set(rows.map((row) => row[dimension]))].slice(0, MOST_SERIES);
+  const series = UNITS.includes(dimension) ? [] : [...new Set(rows.map((row) => row[dimension]))].slice(0, MAX_SERIES);
   const named = [...query.where.filter((filter) => !filter.startsWith(`${dimension}=`)), ...series.map((value) => `${dimension}=${value}`)];
   const [whole, parts] = await Promise.all([
     api("report", { ...query, by: unit }),
@@ -101,7 +101,7 @@ export async function spend(about) {
   const by = [...new Set((state().get("by") || (about.tenant ? "agent" : "tenant")).split(","))];
   const query = { ...period(range), where, tz: state().get("tz") ?? Intl.DateTimeFormat().resolvedOptions().timeZone };
   const top = controls(about, range, by, where);
-  const [totals, rows, found] = await Promise.all([api("report", query), api("report", { ...query, by: by.join(), top: MOST_ROWS }), about.shows_cost && api("runs", query)]);
+  const [totals, rows, found] = await Promise.all([api("report", query), api("report", { ...query, by: by.join(), top: MAX_ROWS }), about.shows_cost && api("runs", query)]);
   if (!totals.length) return [top, card("No calls match", muted("Try ", link({ range: "all", where: [] }, {}, "all time, with no filters"), "."))];
   return [
     top,

@@ -22,6 +22,7 @@ from compare import SENDERS, cpu_seconds, peak_bytes, send_grpc  # it puts `supp
 import traffic
 from workload import as_protobuf
 
+from spantally.otlp.encode import field
 from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.store.database import Database
 from support.outside import Service, eventually
@@ -153,6 +154,30 @@ def requests(_):
         assert reported(service) > 0
 
 
+def small_spans(million):
+    """The most records that a request can hold. Another sender goes on meanwhile."""
+    count, other = million * 3 // 2, as_protobuf(list(traffic.lone_calls(1)))
+    spans = (
+        field(2, field(1, ONE_TRACE[:8] + (n // 5).to_bytes(8)) + field(2, (n + 1).to_bytes(8)) + field(5, b"GET /"))
+        for n in range(count)
+    )
+    bodies = {200: field(1, field(2, b"".join(spans))), 400: field(1, field(2, field(2, b"") * (30 * million)))}
+    with (
+        capped(f"one request of {count:,} spans, and one of 20 times as many empty ones") as service,
+        ThreadPoolExecutor() as pool,
+    ):
+        longest = 0
+        for status, body in bodies.items():
+            answer = pool.submit(service.request, "http", "POST", "/v1/traces", body, PROTOBUF)
+            while not answer.done():
+                start = time.monotonic()
+                send_grpc(service.ports, [other])
+                longest = max(longest, time.monotonic() - start)
+                time.sleep(0.1)
+            assert answer.result().status == status
+    print(f"    another sender's longest wait: {longest:.2f} s")
+
+
 def connections(_):
     """More than the limit on each port: some silent, and some that stop within their request."""
     openings = {
@@ -183,13 +208,26 @@ def steady(million):
             if number % (len(bodies) // 6) == 0:
                 sizes.append(peak_bytes(psutil.Process(service.process.pid)) >> 20)
         with Database(service.data) as database:
-            (kept,) = database.execute("SELECT total(length(data)) FROM records").fetchone()
-    print(f"    the peak after each sixth: {sizes} MiB; records kept under a cap of 16 MiB: {kept / 2**20:.0f} MiB")
+            (kept,) = database.execute("SELECT total(idle_bytes) FROM parts").fetchone()
+    print(f"    the peak after each sixth: {sizes} MiB; idle records kept under a cap of 16 MiB: {kept / 2**20:.0f} MiB")
 
 
 TRIALS = {
     trial.__name__: trial
-    for trial in (requests, connections, long_labels, overflow, chain, cycles, one_trace, session, tenants, open_runs, steady)
+    for trial in (
+        requests,
+        small_spans,
+        connections,
+        long_labels,
+        overflow,
+        chain,
+        cycles,
+        one_trace,
+        session,
+        tenants,
+        open_runs,
+        steady,
+    )
 }
 
 if __name__ == "__main__":

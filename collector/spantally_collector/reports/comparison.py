@@ -63,7 +63,7 @@ def _paid_rates(route: Route, totals: Totals, pricer: Pricer, at: int) -> Bucket
     return Buckets(*(Fraction(rate * totals.nanos, unscaled) for rate in rates)) if unscaled else None
 
 
-def _average_rates(models: list[tuple[Route, Totals]], pricer: Pricer, at: int) -> Buckets:
+def average_rates(models: list[tuple[Route, Totals]], pricer: Pricer, at: int) -> Buckets:
     paid = [(rates, _tokens(totals)) for route, totals in models if (rates := _paid_rates(route, totals, pricer, at))]
 
     def average(bucket: str) -> Fraction:
@@ -100,7 +100,7 @@ def _row(group: Group, query: Query, earlier: Period, pricer: Pricer) -> Row:
     for _, totals in models:
         before.include(totals)
     after = total_of([piece for piece in group.pieces if not piece.side], group.currency, settings, rates)
-    moves = effects(before, after, _average_rates(models, pricer, earlier.since))
+    moves = effects(before, after, average_rates(models, pricer, earlier.since))
     row = dict(zip(query.by, group.values, strict=True)) | fields_of(after) | {"earlier_calls": before.calls}
     if query.currency:
         row["exchange_rates"] = sorted(map(str, rates))

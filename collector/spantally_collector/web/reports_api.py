@@ -9,6 +9,7 @@ import msgspec
 
 from spantally.prices import Pricer
 from spantally.problems import Problems
+from spantally_collector.analysis import why
 from spantally_collector.config.model import Config
 from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
@@ -59,7 +60,7 @@ class Reports:
 
     def answer(self) -> Answer:
         kinds = {"about": self._about, "report": self._report, "runs": self._runs, "run": self._run, "status": self._status}
-        kinds |= {"statements": self._statements, "statement": self._statement}
+        kinds |= {"statements": self._statements, "statement": self._statement, "why": self._why}
         found = kinds[self._question.kind]()
         reply = found if isinstance(found, Answer) else _json(found)
         if self._notes:
@@ -71,12 +72,11 @@ class Reports:
 
     def _query(self, source: Source) -> totals.Query:
         asked, config = self._question, self._config
-        zone, typed = zone_named(asked.get("tz") or "UTC"), parse_filters(asked.parameters.get("where", []), config)
+        zone = zone_named(asked.get("tz") or "UTC")
         period = periods.period_of(asked.get("month"), asked.get("since"), asked.get("until"), zone)
-        where, self._notes = match_filters(source, typed, period, Pricer(config.prices, Problems()), within=self._bound)
         return totals.Query(
             totals.parse_by(asked.parameters.get("by", []), config),
-            where,
+            self._filters(source, period),
             period,
             zone,
             (asked.get("currency") or "").upper() or None,
@@ -134,6 +134,18 @@ class Reports:
         formats.write_csv(list(dict.fromkeys(columns)), rows, out)
         headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="spend.csv"'}
         return Answer(200, out.getvalue().encode(), headers)
+
+    def _filters(self, source: Source, period: periods.Period) -> list[Filter]:
+        typed = parse_filters(self._question.parameters.get("where", []), self._config)
+        where, self._notes = match_filters(source, typed, period, Pricer(self._config.prices, Problems()), within=self._bound)
+        return where
+
+    def _why(self) -> object:
+        asked, zone = self._question, zone_named(self._question.get("tz") or "UTC")
+        pair = why.periods_of(asked.get("month"), asked.get("since"), asked.get("until"), asked.get("compare") or "previous", zone)
+        with self._source() as source:
+            found = why.explain_change(source, self._config, self._filters(source, pair.both), *pair)
+        return [cause.row() for cause in found.causes]
 
     def _runs(self) -> object:
         rules, count = self._config.rules(Problems()), min(self._top() or USUAL_RUNS, MAX_RUNS)

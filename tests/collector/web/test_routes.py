@@ -40,6 +40,7 @@ QUESTIONS = {
         "?where=tenant=globe&where=user=gin&where=model=galax",
         "?by=user&where=tenant!=acme",
     ],
+    "/api/v1/why": ["", "?since=1h&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/runs": ["", "?where=tenant=glob*"],
     "/api/v1/runs/{run}": [trace_id("shared"), trace_id("theirs")[:8]],
     "/api/v1/statements": [""],

@@ -137,3 +137,24 @@ CHANGES = {
     ),
     "even growth": (lambda runs, seed: runs + _extra(seed, 50), {}, "more_calls"),
 }
+
+
+def wasteful(model, turns, **more):
+    return Run(LATER.since + DAY, {"tenant": "acme", "agent": "planted"} | more, model, turns)
+
+
+def _growing(pick, model, length):
+    return [replace(turn, input=turn.input + 4000, read=0, write=None) for turn in conversation(pick, model, length)]
+
+
+# For `savings`: a run with each kind of waste.
+WASTES = {
+    "paid_failures": lambda pick: wasteful("gpt-4o", [Turn(pick.randint(5000, 50_000), 100, failed=True), Turn(900, 100)]),
+    "repeated_calls": lambda pick: wasteful("gpt-4o", [Turn(pick.randint(2000, 9000), 200)] * pick.randint(4, 30)),
+    "long_loops": lambda pick: wasteful("gpt-4o", conversation(pick, "gpt-4o", pick.randint(30, 90)), agent="writer"),
+    "cache_unused": lambda pick: wasteful("gpt-4o", _growing(pick, "gpt-4o", pick.randint(4, 12))),
+    "cache_never_read": lambda pick: wasteful(
+        "claude-sonnet-4-5", [replace(turn, write=turn.input) for turn in _growing(pick, "gpt-4o", pick.randint(4, 12))]
+    ),
+    "context_cliff": lambda pick: wasteful("claude-sonnet-4-5", [Turn(pick.randint(200_001, 220_000), 500)]),
+}

@@ -48,6 +48,10 @@ def calls_of(cells: Sequence[Cell]) -> Move:
     return Move(sum([cell.before.calls for cell in cells]), sum([cell.after.calls for cell in cells]))
 
 
+def inside(cells: Sequence[Cell], where: Combination) -> list[Cell]:
+    return [cell for cell in cells if where.items() <= cell.labels.items()]
+
+
 def outside(cells: Sequence[Cell], where: Combination) -> list[Cell]:
     return [cell for cell in cells if not where.items() <= cell.labels.items()]
 
@@ -86,27 +90,32 @@ def ranked(cells: Sequence[Cell], min_change: int) -> list[Candidate]:
     return list(distinct.values())
 
 
-def is_switch(candidate: Candidate, cells: Sequence[Cell]) -> bool:
-    """Whether its calls only came from, or went to, another model or version of the same work."""
-    calls = calls_of(candidate.cells)
-    if candidate.where.keys().isdisjoint(SWITCHABLE) or abs(calls.rate) < abs(cost_of(candidate.cells).rate) / 2:
-        return False
-
+def _calls_only_moved(where: Combination, cells: Sequence[Cell]) -> bool:
     def owner(cell: Cell) -> tuple[str | None, ...]:
         return tuple([value for name, value in cell.labels.items() if name not in SWITCHABLE])
 
-    owners = set(map(owner, candidate.cells))
-    others = calls_of([cell for cell in outside(cells, candidate.where) if owner(cell) in owners])
-    return -others.change / (calls.change or 1) >= 1 / 2
+    own = inside(cells, where)
+    calls, owners = calls_of(own), set(map(owner, own))
+    if abs(calls.rate) < max(MIN_CONTRAST, abs(cost_of(own).rate) / 2):
+        return False
+    others = calls_of([cell for cell in outside(cells, where) if owner(cell) in owners])
+    return -others.change / calls.change >= 1 / 2
+
+
+def is_switch(where: Combination, cells: Sequence[Cell]) -> bool:
+    """Whether its calls only came from, or went to, another model or version of the same work."""
+    alone = [{name: value} for name, value in where.items() if name in SWITCHABLE]
+    return bool(alone) and any(_calls_only_moved(one, cells) for one in (*alone, where))
 
 
 def switched_to(cells: Sequence[Cell]) -> dict[str, str]:
     """The models and versions that took over much of these calls."""
-    calls, found = calls_of(cells), {}
+    calls, found = calls_of(cells), dict[str, str]()
     for dimension in (name for name in SWITCHABLE if name in cells[0].labels and min(calls) > 0):
         gains = Counter[str]()
         for value, some in _by_value(cells, dimension).items():
             own = calls_of(some)
             gains[value] = round(100 * (own.after / calls.after - own.before / calls.before))
-        found |= {dimension: value for value, points in gains.most_common(1) if points >= 100 * MIN_SWITCHED_SHARE}
+        if max(gains.values(), default=0) >= 100 * MIN_SWITCHED_SHARE:
+            found[dimension] = gains.most_common(1)[0][0]
     return found

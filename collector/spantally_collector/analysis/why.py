@@ -109,7 +109,7 @@ class _Search:
     def causes(self, min_change: int) -> Iterator[Cause]:
         while self._left and len(self._taken) < MAX_CAUSES:
             ranked = (one for one in combinations.ranked(self._left, min_change) if one.where not in self._rejected)
-            tried = islice((one for one in ranked if not combinations.is_switch(one, self._left)), MAX_TRIES)
+            tried = islice((one for one in ranked if not combinations.is_switch(one.where, self._left)), MAX_TRIES)
             if (cause := next(filter(None, map(self._test, tried)), None)) is None:
                 break
             yield cause
@@ -147,8 +147,8 @@ class _Search:
         return Cause(where, self._currency, cost, calls, Effects(cost.change), {}, runs.costliest, self._overlaps(candidate))
 
     def _overlaps(self, candidate: Candidate) -> list[Combination]:
-        own = [cell for cell in self._all if candidate.where.items() <= cell.labels.items()]
-        return [other for other in self._taken if len(combinations.outside(own, other)) < len(own)]
+        own = combinations.inside(self._all, candidate.where)
+        return [other for other in self._taken if combinations.inside(own, other)]
 
     def _cause(self, candidate: Candidate, run_id: str | None) -> Cause:
         where, cells = candidate

@@ -10,8 +10,8 @@ import typer
 from spantally_collector.errors import UserError
 
 COMMANDS = (
-    "demo", "serve", "check", "status", "report", "why", "explain", "reconcile", "statement", "close", "export",
-    "sql", "import_", "prices", "reprice", "relabel", "erase", "backup",
+    "demo", "serve", "check", "status", "report", "why", "savings", "explain", "reconcile", "statement",
+    "close", "export", "sql", "import_", "prices", "reprice", "relabel", "erase", "backup",
 )  # fmt: skip
 
 

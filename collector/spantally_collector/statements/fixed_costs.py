@@ -50,7 +50,7 @@ class FixedCosts:
         route = Route(provider, model)
         return [self._list_pricer.price(route, usage, None, start_of(day), {}, False)[0] for usage in _PROBES]
 
-    def _list_cost(self, part: Subtotal) -> int:
+    def list_cost(self, part: Subtotal) -> int:
         """At the standard rates. For a model that the list lacks, the ledger's cost stands in."""
         sums, rates = part.sums, self._list_rates(part.labels["provider"], part.labels["model"], part.day)
         counts = (sums.fresh_input_tokens, sums.cache_read_tokens, sums.cache_write_tokens, sums.output_tokens)
@@ -58,7 +58,7 @@ class FixedCosts:
 
     def _use(self, cost: FixedCost, calls: Iterable[Subtotal]) -> list[int]:
         if cost.spread_by == "list_cost":
-            return [max(0, self._list_cost(part)) for part in calls]
+            return [max(0, self.list_cost(part)) for part in calls]
         return [max(0, part.sums.calls if cost.spread_by == "calls" else part.sums.tokens) for part in calls]
 
     def _by_use(self, cost: FixedCost, amount: int, calls: Sequence[Subtotal]) -> Iterator[Share]:

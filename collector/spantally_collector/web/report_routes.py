@@ -51,6 +51,7 @@ def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str
             hides_cost=True,
         ),
         Route("/api/v1/why", handler("why"), parameters=(*SELECTION, "compare")),
+        Route("/api/v1/savings", handler("savings"), parameters=SELECTION),
         Route("/api/v1/runs", handler("runs"), parameters=(*SELECTION, "top", "search")),
         Route("/api/v1/runs/{run}", handler("run")),
         Route("/api/v1/statements", handler("statements"), hides_cost=True),

@@ -9,7 +9,7 @@ import msgspec
 
 from spantally.prices import Pricer
 from spantally.problems import Problems
-from spantally_collector.analysis import why
+from spantally_collector.analysis import savings, why
 from spantally_collector.config.model import Config
 from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
@@ -60,7 +60,7 @@ class Reports:
 
     def answer(self) -> Answer:
         kinds = {"about": self._about, "report": self._report, "runs": self._runs, "run": self._run, "status": self._status}
-        kinds |= {"statements": self._statements, "statement": self._statement, "why": self._why}
+        kinds |= {"statements": self._statements, "statement": self._statement, "why": self._why, "savings": self._savings}
         found = kinds[self._question.kind]()
         reply = found if isinstance(found, Answer) else _json(found)
         if self._notes:
@@ -142,10 +142,20 @@ class Reports:
 
     def _why(self) -> object:
         asked, zone = self._question, zone_named(self._question.get("tz") or "UTC")
-        pair = why.periods_of(asked.get("month"), asked.get("since"), asked.get("until"), asked.get("compare") or "previous", zone)
+        pair = why.periods_of(
+            asked.get("month"), asked.get("since"), asked.get("until"), asked.get("compare") or "previous", zone
+        )
         with self._source() as source:
             found = why.explain_change(source, self._config, self._filters(source, pair.both), *pair)
         return [cause.row() for cause in found.causes]
+
+    def _savings(self) -> object:
+        asked, zone = self._question, zone_named(self._question.get("tz") or "UTC")
+        period = savings.period_of(asked.get("month"), asked.get("since"), asked.get("until"), zone)
+        with self._source() as source:
+            found = savings.find_savings(source, self._config, self._filters(source, period), period)
+        self._notes += found.notes
+        return [finding.row() for finding in found.findings]
 
     def _runs(self) -> object:
         rules, count = self._config.rules(Problems()), min(self._top() or USUAL_RUNS, MAX_RUNS)

@@ -41,6 +41,7 @@ QUESTIONS = {
         "?by=user&where=tenant!=acme",
     ],
     "/api/v1/why": ["", "?since=1h&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
+    "/api/v1/savings": ["", "?month=this&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/runs": ["", "?where=tenant=glob*"],
     "/api/v1/runs/{run}": [trace_id("shared"), trace_id("theirs")[:8]],
     "/api/v1/statements": [""],

@@ -81,7 +81,7 @@ def test_a_customers_token_never_sees_cost_or_margin(tmp_path):
         assert row["price"] == "7.3" and not [name for name in row if "cost" in name or "margin" in name]
         text = service.request("web", "GET", "/api/v1/report?by=day&format=csv", headers=acme).body.decode()
         assert "3.75" in text and "cost" not in text and "2.5" not in text
-        for path in ("runs", f"runs/{trace_id('a')}", "budget?tenant=acme", "budgets"):
+        for path in ("why", "savings", "runs", f"runs/{trace_id('a')}", "budget?tenant=acme", "budgets"):
             assert "selling price" in service.api(path, 403, acme)["error"]
         assert service.request("web", "GET", "/", headers=acme).status == 200
         assert service.api("report", headers=globex)[0]["cost"] == "2.5" and service.api("runs", headers=globex)

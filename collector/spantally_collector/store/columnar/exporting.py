@@ -90,6 +90,7 @@ def _copy(snapshot: Snapshot, query: str, options: str) -> Path:
 def write_text(snapshot: Snapshot, selection: Selection, out: TextIO, formula_starts: Sequence[str] | None) -> None:
     """JSON lines, or CSV if it is told what a spreadsheet would take for the start of a formula."""
     selected = ", ".join(f"{value} AS {quoted(name)}" for name, value in _fields(snapshot, selection, formula_starts).items())
+    snapshot.duck.run("SET threads = 1")  # several would each hold their share of the sorted text in memory
     for number, piece in enumerate(_pieces(snapshot, selection)):
         options = "FORMAT json" if formula_starts is None else f"FORMAT csv, HEADER {not number}, NEW_LINE '\\r\\n'"
         with _copy(snapshot, f"SELECT {selected} FROM (FROM {piece})", options).open(encoding="utf-8", newline="") as text:

@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from spantally.dialects.vocabulary import FIELDS, QUIRKS
-from spantally_collector.config import access, budgets, counting, forward, ledger, model
+from spantally_collector.config import access, bills, budgets, counting, forward, ledger, model
 from spantally_collector.config.load import parse_config
 from support.outside import Service, spantally
 
@@ -58,6 +58,13 @@ def test_configs_are_valid_and_links_lead_somewhere(page):
         assert parse_config(config, page).model_fields_set
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_layout_and_its_keys_are_documented():
+    sections = (bills.Bills, bills.Layout, bills.Columns, bills.Service, bills.Words)
+    names = [key for section in sections for key in section.model_fields]
+    names += [layout.name for layout in bills.built_in().layouts if not layout.name.endswith("-idle")]
+    assert [name for name in names if f"`{name}`" not in (ROOT / "docs" / "bills.md").read_text()] == []
 
 
 def test_every_key_field_and_metric_is_documented():

@@ -31,11 +31,12 @@ with atheris.instrument_imports(include=["spantally", "spantally_collector"]):
     from spantally.redaction.erasure import overwrite_names
     from spantally.redaction.requests import Redactor
     from spantally.redaction.texts import Masker
-    from spantally_collector.bills.layouts import Bill, Spelling
+    from spantally_collector.bills import read_bills
     from spantally_collector.config.load import parse_config
     from spantally_collector.config.model import Config
     from spantally_collector.errors import UserError
     from spantally_collector.maintenance.otlp_files import Export, exports
+    from spantally_collector.query.periods import Period
     from spantally_collector.store.blobs import RECORDS, encode
     from spantally_collector.store.database import Database
     from spantally_collector.store.ledger import Ledger
@@ -97,7 +98,7 @@ def file(data):
 def bill(data):
     (path := Path(SCRATCH.name) / "bill").write_bytes(data)
     with suppress(UserError):
-        list(Bill(path, Spelling()).charges())
+        read_bills([path], Period(), Config().bills, RULES.pricer)
 
 
 def config(data):

@@ -14,6 +14,7 @@ from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
 from spantally.settings import Rules
 from spantally_collector.config.access import Auth, Limits, Listen, Tls
+from spantally_collector.config.bills import Bills
 from spantally_collector.config.budgets import Budgets
 from spantally_collector.config.counting import Inheritance, Metrics, Runs
 from spantally_collector.config.forward import Forward, Push, Redaction
@@ -47,6 +48,7 @@ class Config(Section):
     push_metrics: Push | None = None
     budgets: Budgets = Budgets()
     ledger: Ledger = Ledger()
+    bills: Bills = Bills()
 
     @property
     def dimensions(self) -> tuple[str, ...]:
@@ -63,7 +65,7 @@ class Config(Section):
 
     def mistakes(self) -> list[tuple[Place, str]]:
         """Those that no single section can see."""
-        found: list[tuple[Place, str]] = []
+        found: list[tuple[Place, str]] = self.bills.mistakes()
         named: list[tuple[Place, str]] = [(("attribution", name), name) for name in self.attribution]
         named += [(("lookups", index, "dimension"), lookup.dimension) for index, lookup in enumerate(self.lookups)]
         for place, name in named:

@@ -39,6 +39,7 @@ class Call(Struct, gc=False):
     requests: int = 1  # 0 for an aggregate's cost that stands in for its unpriced calls
     series: int | None = None  # the counters' series; None until it settles
     counted: Amounts | None = None  # what that series has received, when it is not `amounts()`
+    ids: tuple[str, ...] = ()  # the provider's response and request ids
 
     @property
     def id(self) -> str:

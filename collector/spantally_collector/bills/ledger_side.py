@@ -82,7 +82,7 @@ class Scope:
             self.notes.append(
                 f"No call has the provider `{bill.provider}`, so its bill was compared with the calls to `{other}`."
             )
-        elif bill.provider not in ours and pricer.canonical(Route(bill.provider))[0] is None:
+        elif lines and bill.provider not in ours and pricer.canonical(Route(bill.provider))[0] is None:
             self._goes_by_model, self._billed_elsewhere = True, billed
             self.notes.append(
                 f"No call has the provider `{bill.provider}`, so its bill was compared with all calls to its models. "

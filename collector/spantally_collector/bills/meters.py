@@ -22,8 +22,8 @@ SIZE_IN_NAME: Final = re.compile(r"\b(1k|1m|million) (\w+ ){0,3}tokens?\b")
 MULTIPLES: Final = {"k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6}
 AFTER_THE_NAME: Final = ("input", "uncached", "output", "cache", "write", "tokens", "qualifiers", "extras", "capacity", "fixed")
 WHOLE_FAMILIES: Final = ("claude", "gemini", "gpt")  # as in `Gemini API`, which names no model
-UNKNOWN_SERVICE: Final = Service(names=(), models="some")
-MODELS_ONLY: Final = Service(names=())
+UNKNOWN_SERVICE: Final = Service(models="some")
+MODELS_ONLY: Final = Service()
 MAX_NAME_LENGTH: Final = 500
 MIN_CLUE_LENGTH: Final = 4
 MAX_MEANINGS: Final = 20_000
@@ -46,6 +46,7 @@ class Names(NamedTuple):
 
 class Meaning(NamedTuple):
     provider: str | None
+    issuer: str | None  # of the invoice; Google's has two providers
     kind: Kind
     service: str
     is_about_models: bool
@@ -86,7 +87,11 @@ class Meters:
         words = {name: (*listed, *getattr(own.words, name)) for name, listed in built_in().words}
         self._words = {name: _any_word(listed) for name, listed in words.items()}
         # A row without one of these in its names is plainly another service's. DuckDB looks for them too.
-        clues = [*words["families"], *words["tokens"], *(name for one in self._services for name in (*one.names, *one.meters))]
+        clues = [
+            *words["families"],
+            *words["tokens"],
+            *(name for one in self._services for name in (*one.names, *one.meters, *one.issuers)),
+        ]
         whole_words = [*words["tax"], *words["credit"], *(clue for clue in clues if len(clue) < MIN_CLUE_LENGTH)]
         anywhere = _pattern((clue.strip("*") for clue in clues if len(clue) >= MIN_CLUE_LENGTH), ".*")
         self.clue = rf"(?i){anywhere}|\b({_pattern(whole_words, '[a-z]*')})\b"
@@ -107,19 +112,19 @@ class Meters:
 
     def meaning(self, raw: Names, layout: Layout) -> Meaning:
         names = Names(*map(self._spaced, raw))
-        service = self._service(raw) if layout.has_other_services else MODELS_ONLY
-        seller = service.provider or raw.provider or layout.provider
-        provider = self.provider(seller) if seller else None
+        issuer = self.provider(named) if (named := raw.provider or layout.provider) else None
+        service = self._service(raw, issuer) if layout.has_other_services else MODELS_ONLY
+        provider = self.provider(service.provider) if service.provider else issuer
         model = raw.model or self._model(raw, names, provider) or ""
-        if not raw.model and model in WHOLE_FAMILIES:
-            model = ""
         is_model = self._has("families", self._spaced(model)) or (bool(model) and self._pricer.knows(provider, model))
         kind = self._kind(names, is_model)
         if not raw.model and not self._is_about_models(names, service, kind, is_model):
-            return Meaning(provider, kind, raw.service, is_about_models=False, description=raw.meter)
+            return Meaning(provider, issuer, kind, raw.service, is_about_models=False, description=raw.meter)
 
         description = raw.meter or raw.description or raw.model or raw.service
-        found = Meaning(provider, kind, raw.service, True, description, model if is_model else None, not service.inexact_names)
+        found = Meaning(
+            provider, issuer, kind, raw.service, True, description, model if is_model else None, not service.inexact_names
+        )
         if kind is not Kind.usage:
             return found
         if self._has("extras", names.meter or names.description, "" if is_model else names.model):
@@ -150,10 +155,10 @@ class Meters:
         in_name = None if self._has("tokens", names.unit) else SIZE_IN_NAME.search(f"{names.meter} | {names.description}")
         return _unit_size(raw.unit) or service.tokens_per_unit or (in_name and _unit_size(in_name[1])) or 1
 
-    def _service(self, raw: Names) -> Service:
+    def _service(self, raw: Names, issuer: str | None) -> Service:
         names = [name for name in (raw.category, raw.service, raw.product) if name]
         for service in self._services:
-            if matches(list(service.names), names) or matches(list(service.meters), [raw.meter]):
+            if matches(list(service.names), names) or matches(list(service.meters), [raw.meter]) or issuer in service.issuers:
                 return service
         return UNKNOWN_SERVICE
 
@@ -195,8 +200,8 @@ class Meters:
         if start and (family or (provider == "azure" and is_bare_version)):
             return f"{family[0].replace(' ', '').rstrip('0123456789.') if family else 'gpt'}-{start}"
         for text in (names.meter, names.service, names.description, names.product):
-            if found := self._words["families"].search(text):
-                return name_at(text[found.start() :])
+            if (found := self._words["families"].search(text)) and (name := name_at(text[found.start() :])):
+                return name
         in_arn = self._whole_id(raw.resource.rpartition("/")[2]) if raw.resource.startswith("arn:") else None
         return in_arn or start or name_at(names.description.rpartition(" for ")[2])
 
@@ -216,4 +221,5 @@ class Meters:
         is_image_model = words[-1:] == ["image"] and is_output
         if words and self._has("modalities", words[-1]) and words[-2:-1] != ["gpt"] and not is_image_model:
             words.pop()
-        return "-".join(words) or None
+        name = "-".join(words)
+        return name if name and name not in WHOLE_FAMILIES else None

@@ -54,7 +54,7 @@ class BillLine:
     amount: int
     currency: str
     file: str
-    line: int  # of the first row; in JSON and Parquet, its number among the rows
+    line: int  # of the first row. In JSON and Parquet it counts rows, and in a large CSV rows and the header
     rows: int = 1
     tokens: int | None = None
     usd_amount: int | None = None  # if the bill is in another currency and says so

@@ -80,18 +80,19 @@ class _Reader:
         summed = self._without_overlap(file) if layout.may_overlap and not file.reader.has_requests else file.lines
         lines = list(with_shares_of_tax(with_true_units(summed, self._models, self._pricer.settings, self.notes)))
         default = self._meters.provider(layout.provider) if layout.provider else None
-        if not layout.is_invoice:
-            providers = [default]
-        else:
-            named = {line.provider for line in lines if line.kind is not Kind.other}
-            providers = sorted(named or file.providers or {line.provider for line in lines} or {default}, key=str)
-        for provider in providers:
-            self._drafts[provider, layout.is_invoice].files[name] = file
-        for line in lines:
-            provider = line.provider if line.provider in providers else providers[0]
+        # Other services go on the bill that has their issuer's models.
+        with_models = {
+            summed.meaning.issuer: summed.line.provider for summed in reversed(lines) if summed.meaning.is_about_models
+        }
+        providers = set()
+        for line, meaning, *_ in lines:
+            if line.kind is Kind.other:
+                line = replace(line, provider=with_models.get(meaning.issuer, meaning.issuer))
+            providers.add(provider := line.provider if layout.is_invoice else default)
             draft = self._drafts[provider, layout.is_invoice]
-            kept = draft.lines if file.reader.has_amounts else draft.usage_report
-            kept.append(replace(line, provider=provider) if layout.is_invoice and provider != line.provider else line)
+            (draft.lines if file.reader.has_amounts else draft.usage_report).append(line)
+        for provider in providers or (layout.is_invoice and file.providers) or [default]:
+            self._drafts[provider, layout.is_invoice].files[name] = file
 
     def _without_overlap(self, file: FileLines) -> list[SummedLine]:
         """Two downloads of a report may both have some days. Lines that are the same in every figure count once."""

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Final
+from typing import Final, NamedTuple
 
 from spantally.prices import NoExchangeRate, PriceSettings
 from spantally_collector.bills.lines import SummedLine
@@ -62,27 +62,36 @@ def with_true_units(lines: Sequence[SummedLine], models: ModelNames, prices: Pri
     return [resized(summed) if summed.meaning in sizes else summed for summed in lines]
 
 
-def with_shares_of_tax(lines: Sequence[SummedLine]) -> Iterator[BillLine]:
+class _Base(NamedTuple):
+    """What a tax or a credit was charged on."""
+
+    issuer: str | None
+    service: str | None  # None for all
+    currency: str
+
+
+def with_shares_of_tax(lines: Sequence[SummedLine]) -> Iterator[SummedLine]:
     """Tax and credits on a whole account, or on a service that is only partly models, are split by what they were charged on."""
-    charged: Counter[tuple[str | None, str]] = Counter()  # by service, or None for all, and currency
-    on_models: dict[tuple[str | None, str], Counter[str | None]] = defaultdict(Counter)  # and then by provider
+    charged: Counter[_Base] = Counter()
+    on_models: dict[_Base, Counter[str | None]] = defaultdict(Counter)  # by provider
     for line, meaning, *_ in lines:
         if meaning.kind in (Kind.usage, Kind.fixed) and line.amount > 0:
-            for service in (line.service, None):
-                charged[service, line.currency] += line.amount
+            for base in (_Base(meaning.issuer, service, line.currency) for service in (line.service, None)):
+                charged[base] += line.amount
                 if meaning.is_about_models:
-                    on_models[service, line.currency][line.provider] += line.amount
-    for line, meaning, *_ in lines:
+                    on_models[base][line.provider] += line.amount
+    for summed in lines:
+        line, meaning = summed.line, summed.meaning
         is_general = plain_name(line.service) in NO_SERVICE
         names_a_meter = plain_name(line.description) not in NO_SERVICE and meaning.kind is Kind.credit and not is_general
         if meaning.is_about_models or meaning.kind not in (Kind.tax, Kind.credit) or names_a_meter:
-            yield line
+            yield summed
             continue
-        scope, left = (None if is_general else line.service, line.currency), line.amount
-        whole = charged[scope]
-        for provider, amount in on_models[scope].items():
+        base = _Base(meaning.issuer, None if is_general else line.service, line.currency)
+        left, whole = line.amount, charged[base]
+        for provider, amount in on_models[base].items():
             share = left * amount // whole
             left, whole = left - share, whole - amount
-            yield replace(line, provider=provider, kind=meaning.kind, amount=share, description=line.description or meaning.kind)
+            yield summed._replace(line=replace(line, provider=provider, kind=meaning.kind, amount=share))
         if left:
-            yield replace(line, amount=left)
+            yield summed._replace(line=replace(line, amount=left))

@@ -77,8 +77,9 @@ class Layout(Section):
 
 
 class Service(Section):
-    names: Texts  # patterns for a row's category, service or product
+    names: Texts = ()  # patterns for a row's category, service or product
     meters: Texts = ()  # or for its meter
+    issuers: Texts = ()  # or the providers, as the ledger names them, whose every row it takes
     models: Literal["all", "some", "none"] = "all"  # which of its rows are about models
     provider: str | None = None
     tokens_per_unit: Annotated[int, Field(gt=0)] | None = None

@@ -278,6 +278,26 @@ def test_focus_from_an_unknown_issuer_with_a_purchase_and_corrections(reconciled
     assert totals(result, "provider", "billed_cost") == [("aura web", "118")]
 
 
+def test_each_issuer_in_one_file_keeps_its_own_tax(tmp_path):
+    bare = {"SkuMeter": None, "SkuPriceDetails": None, "ServiceCategory": "Other"}
+    rows = [
+        focus(
+            **bare, InvoiceIssuerName="Anthropic, PBC", ServiceName="Claude API", ChargeDescription="Input for Claude Opus 4.5"
+        ),
+        focus(**bare, InvoiceIssuerName="Anthropic, PBC", ServiceName="Team plan", ChargeCategory="Purchase", BilledCost=30),
+        focus(**bare, InvoiceIssuerName="Microsoft", ServiceName="Virtual Machines", BilledCost=5),
+        focus(**bare, InvoiceIssuerName="Microsoft", ServiceName="Tax", ChargeCategory="Tax", BilledCost=2),
+    ]
+    (path := tmp_path / "focus.csv").write_text(as_csv(rows))
+    bills, _ = read_bills([path], period_of("2026-12", None, None, UTC), Bills(), Pricer(PriceSettings(), Problems()))
+    assert [(bill.provider, line.kind, line.model, line.amount / 10**9) for bill in bills for line in bill.lines] == [
+        ("anthropic", "usage", "claude-opus-4.5", 1),
+        ("anthropic", "fixed", None, 30),
+        ("azure", "other", None, 5),
+        ("azure", "other", None, 2),
+    ]
+
+
 def test_several_providers_in_one_command(reconciled):
     text = reconciled(as_csv(CUR), azure(), REPORTS, month="2026-12", format=Format.table)
     assert "Lines that agree within 1%: 4 of 4." in text and "181.54" in text and "other services" in text

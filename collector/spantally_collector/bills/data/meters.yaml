@@ -12,6 +12,7 @@ services:
   - {names: ["gemini api", "generative language api"], provider: google, inexact_names: true}
   - {names: ["vertex ai*"], provider: google-vertex, models: some, inexact_names: true}
   - {names: ["*openai*", "*anthropic*", "*openrouter*", "claude*", "generative ai"], meters: ["*claude*consumption*"]}
+  - {issuers: [openai, anthropic, openrouter, mistral, cohere, groq, x-ai, deepseek, together, fireworks, perplexity, cerebras]}
   - {names: ["ai and machine learning", "other (ai and machine learning)"], models: some}
 
 # Names on invoices. The price list knows most others.

@@ -10,7 +10,9 @@ def command(
     user: Annotated[str, Option(metavar="ID", help="The value of the `user` dimension.")], config: ConfigFile = None
 ) -> None:
     """Remove one user's identity from every store, for good. Their spend stays, under the user `erased`."""
+    from spantally.extract import Reader
     from spantally.model.call import ERASED, UNKNOWN
+    from spantally.problems import Problems
     from spantally_collector.config.load import load_config
     from spantally_collector.errors import UserError
     from spantally_collector.maintenance.erase import bury, erase_from_folder, identities_of
@@ -38,7 +40,9 @@ def command(
             print(f"Calls changed in PostgreSQL: {erase_from_fleet(fleet, tombstones):,}. Instances follow by themselves.")
             discard_day_files(settings.data_dir, settings)
         if database:
-            calls = erase_from_folder(database, tombstones, {value for _, value in identities})
+            calls = erase_from_folder(
+                database, tombstones, {value for _, value in identities}, Reader(settings.reading, Problems()).user_keys
+            )
             print(f"Calls changed in {settings.data_dir}: {calls:,}.")
             if not database.empty_log():
                 raise UserError(

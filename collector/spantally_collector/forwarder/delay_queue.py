@@ -74,6 +74,7 @@ class DelayQueue:
         corrector = Corrector(reader.is_usage_key, self._summariser)
 
         def swap() -> None:
+            self._user_keys = reader.user_keys
             self._redactor, self._corrector = redactor, corrector
 
         return swap
@@ -90,7 +91,9 @@ class DelayQueue:
             arrived = self._clock()  # only now, so that it is no older than its records
             for part in redacted:
                 if part:
-                    self._held.append(arrived, signal, overwrite_names(signal, part, self._pipeline.erasures.found))
+                    self._held.append(
+                        arrived, signal, overwrite_names(signal, part, self._pipeline.erasures.found, self._user_keys)
+                    )
 
         return store
 

@@ -1,7 +1,7 @@
 """Removes identities from all that a store holds, and keeps the money."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from spantally.redaction.erasure import overwrite_names
 from spantally_collector.compression import pack, unpack
@@ -40,7 +40,9 @@ def erase_from_ledger(ledger: Ledger, tombstones: Iterable[Tombstone]) -> int:
     return _erase_from_ledger(ledger, bury(ledger.tables, tombstones))
 
 
-def erase_from_folder(database: Database, tombstones: Iterable[Tombstone], names: Iterable[str] = ()) -> int:
+def erase_from_folder(
+    database: Database, tombstones: Iterable[Tombstone], names: Iterable[str] = (), user_keys: Collection[str] = ()
+) -> int:
     """Returns how many calls changed. Without `names`, they are learnt from the tombstones as they turn up.
 
     Old pages stay in the write-ahead log until `database.empty_log()` succeeds.
@@ -50,8 +52,8 @@ def erase_from_folder(database: Database, tombstones: Iterable[Tombstone], names
     erasure.erase_from_journal(database, erasures)
     calls = _erase_from_ledger(Ledger(database), erasures)
     found = {*names, *erasures.found}
-    erasure.rewrite_bodies(database, "held", lambda signal, body: overwrite_names(signal, body, found))
-    erasure.rewrite_bodies(database, "outbox", lambda signal, body: pack(overwrite_names(signal, unpack(body), found)))
+    erasure.rewrite_bodies(database, "held", lambda signal, body: overwrite_names(signal, body, found, user_keys))
+    erasure.rewrite_bodies(database, "outbox", lambda signal, body: pack(overwrite_names(signal, unpack(body), found, user_keys)))
     discard_day_files(database.folder)
     erasure.wipe_free_pages(database)
     return calls

@@ -81,8 +81,11 @@ class Reader:
         self.seen: dict[str, int] = {}
 
         groups = [*self._resources.labels.values()]
+        self.user_keys: set[str] = set()
         for dialect in table.dialects:
-            groups += label_sources.labels(labels_of(dialect, of_agent=True)).values()
+            labels = label_sources.labels(labels_of(dialect, of_agent=True))
+            groups += labels.values()
+            self.user_keys.update([source.key for source in labels.get("user", ()) if source.plain])
             groups += [dialect.fields.get(name, ()) for name in ("ids", "run")]
         sources = {source for group in groups for source in group if source.table is None and source.key[:1] not in "$"}
         # Each is `key` or `key#path`.

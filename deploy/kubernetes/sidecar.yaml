@@ -38,7 +38,7 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: web}, timeoutSeconds: 15, periodSeconds: 20, failureThreshold: 6}
           resources:
             requests: {cpu: 20m, memory: 160Mi}
-            limits: {cpu: "1", memory: 512Mi}
+            limits: {cpu: "1", memory: 2Gi}
           securityContext:
             runAsNonRoot: true
             runAsUser: 10001

@@ -62,7 +62,7 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: web}, timeoutSeconds: 15, periodSeconds: 20, failureThreshold: 6}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
-            limits: {cpu: "1", memory: 768Mi}
+            limits: {cpu: "1", memory: 2Gi}
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
           volumeMounts:
             - {name: config, mountPath: /etc/spantally, readOnly: true}

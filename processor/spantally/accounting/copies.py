@@ -18,7 +18,9 @@ def _fullness(record: Record) -> tuple[bool, int, int, int]:
 
 def supersedes(record: Record, known: Record) -> bool:
     """A span is sent again as it was, or else was sent unfinished. Which came first must not matter."""
-    if known.flags & RESTATED or (record.flags & VOUCHED and record.labels.get("tenant") != known.labels.get("tenant")):
+    if (known.flags | record.flags) & RESTATED:
+        return False
+    if record.flags & VOUCHED and record.labels.get("tenant") != known.labels.get("tenant"):
         return False
     if record.origin.reading != known.origin.reading and record.end == known.end:
         # The same span under other settings stays as it was read, unless it has only now turned out to be spend.

@@ -14,7 +14,7 @@ from spantally.matching.views import ResolvedView
 from spantally.model import keys
 from spantally.model.call import MODEL_CALL, Call
 from spantally.model.part import Part
-from spantally.model.record import CALL, EVENT, SHOWN_AGAIN, Record, View
+from spantally.model.record import CALL, EVENT, RESTATED, SHOWN_AGAIN, Record, View
 from spantally.model.usage import Usage
 
 FEW_IDLE_RECORDS: Final = 16  # in a run with calls, fewer are not worth forgetting
@@ -95,7 +95,7 @@ class Filing:
             if record.view is not None:
                 if record.role == CALL:
                     self._file_view(run, record, record.view)
-            elif not run.ancestry.is_ancestor(record):
+            elif not run.ancestry.is_ancestor(record) and not record.flags & RESTATED:
                 part.idle_records += 1
         if (run.calls or is_long) and part.idle_records < max(FEW_IDLE_RECORDS, len(records) // 2):
             part.idle_records = 0

@@ -3,7 +3,7 @@
 from spantally.accounting.run import Run
 from spantally.accounting.store import Changes
 from spantally.accounting.workspace import Workspace
-from spantally.model.record import Record
+from spantally.model.record import RESTATED, Record
 
 
 def forget_idle_records(workspace: Workspace, ids: list[int]) -> Changes:
@@ -13,7 +13,11 @@ def forget_idle_records(workspace: Workspace, ids: list[int]) -> Changes:
     for part in parts:
         run = workspace.runs[part.run]
         has_views = not run.is_whole or any(record.view is not None for record in run.records.values())
-        kept = [record for record in part.records if has_views and _is_needed(workspace, run, record, barren)]
+        kept = [
+            record
+            for record in part.records
+            if record.flags & RESTATED or (has_views and _is_needed(workspace, run, record, barren))
+        ]
         if len(kept) < len(part.records):
             part.records = kept
             workspace.changes.changed_parts.append(part)

@@ -1,22 +1,25 @@
 """Aggregates that run over a session count only for their growth, so each needs the one before it, in whichever run that is."""
 
+from hashlib import blake2b
 from typing import final
 
 from spantally.accounting.workspace import Workspace
 from spantally.matching.views import ResolvedView
 from spantally.model import keys
-from spantally.model.record import Record
-
-Series = tuple[str, str | None, str | int, str | None]
+from spantally.model.record import RESTATED, Record
 
 
-def series_of(total: ResolvedView) -> Series:
+def series_of(total: ResolvedView) -> str:
+    """A digest, which is all that a restated total has left of its labels."""
+    if total.record.flags & RESTATED:
+        return total.view.ids[0]
     labels = total.labels
-    return total.view.emitter, labels.get("tenant"), labels.get("session") or total.record.origin.process, labels.get("agent")
+    name = total.view.emitter, labels.get("tenant"), labels.get("session") or total.record.origin.process, labels.get("agent")
+    return blake2b(ascii(name).encode(), digest_size=16).hexdigest()
 
 
 def series_key(total: ResolvedView) -> int:
-    return keys.make_key(keys.RUNNING_TOTAL, keys.hash_of(ascii(series_of(total))), total.record.end >> keys.SECOND_BITS)
+    return keys.make_key(keys.RUNNING_TOTAL, keys.hash_of(series_of(total)), total.record.end >> keys.SECOND_BITS)
 
 
 def _order(total: ResolvedView) -> tuple[int, bytes, bytes]:
@@ -32,7 +35,7 @@ class RunningTotals:
     def __init__(self, workspace: Workspace, changed: list[ResolvedView]) -> None:
         self._workspace = workspace
         self._changed = changed
-        self._by_series: dict[Series, list[ResolvedView]] = {}  # those that the store does not know yet
+        self._by_series: dict[str, list[ResolvedView]] = {}  # those that the store does not know yet
         for total in changed:
             self._by_series.setdefault(series_of(total), []).append(total)
             workspace.record_keys.append((series_key(total), total.record))

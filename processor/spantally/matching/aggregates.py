@@ -13,7 +13,7 @@ from spantally.matching.merge import MergedCall
 from spantally.matching.rules import EVENT_SLACK, SECOND, differ, overlap, same_output
 from spantally.matching.views import MAX_NESTING, ResolvedView
 from spantally.model.call import AGGREGATE, MODEL_CALL, UNEXPLAINED, Call
-from spantally.model.record import TRUSTED_TOTAL, Labels
+from spantally.model.record import RESTATED, TRUSTED_TOTAL, Labels
 from spantally.model.route import UNPRICED, Claim
 from spantally.model.usage import Usage, added, beyond, has_fallen
 
@@ -65,6 +65,8 @@ def mark_below(call: Call, view: ResolvedView) -> None:
 
 def decide(total: ResolvedView, surroundings: Surroundings) -> MergedCall | None:
     """None if calls show all that it does."""
+    if total.record.flags & RESTATED:
+        return _as_restated(total)
     below = total.calls_below or []
     is_trusted = total.record.flags & TRUSTED_TOTAL != 0
     shown, has_usage, has_price = 0, False, total.claim is None
@@ -93,6 +95,15 @@ def decide(total: ResolvedView, surroundings: Surroundings) -> MergedCall | None
     if answered:
         _complete(row, answered)
     return row if row.usage is not None or _amount(row.claim) else None
+
+
+def _as_restated(total: ResolvedView) -> MergedCall | None:
+    """It is what an aggregate added to calls that were counted already, or a running total for the next to grow from."""
+    if total.view.running:
+        return None
+    row = MergedCall(total)
+    row.kind, row.requests = AGGREGATE, 0
+    return row
 
 
 def _input(usage: Usage | None) -> int:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from spantally.matching.views import MAX_NESTING, ResolvedView
-from spantally.model.record import CACHE_UNPROVEN, SHOWN_AGAIN, UNTRACED, VOUCHED, Record
+from spantally.model.record import CACHE_UNPROVEN, RESTATED, SHOWN_AGAIN, UNTRACED, VOUCHED, Record
 from spantally.model.usage import Usage
 from spantally.prices import Pricer
 from spantally.prices.routes import same_model
@@ -123,7 +123,12 @@ def _extends(text: str, start: str) -> bool:
 
 
 def are_kept_apart(one: ResolvedView, other: ResolvedView) -> bool:
-    """A sender that is bound to a tenant must not be able to change or swallow another tenant's call."""
+    """A sender that is bound to a tenant must not be able to change or swallow another tenant's call.
+
+    Restated views have too little left to be matched by, so those of one call are nested, and all others stay apart.
+    """
+    if one.record.flags & other.record.flags & RESTATED:
+        return not are_nested(one, other)
     return (one.record.flags | other.record.flags) & VOUCHED != 0 and one.labels.get("tenant") != other.labels.get("tenant")
 
 

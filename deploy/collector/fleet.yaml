@@ -1,4 +1,5 @@
-# Spreads telemetry over several instances, keeping each trace on one. See docs/fleet.md.
+# Spreads telemetry over several instances. It keeps each trace on one, so that the counters and the forwarded spans are right
+# as well as the ledger. See docs/fleet.md.
 receivers:
   otlp:
     protocols:

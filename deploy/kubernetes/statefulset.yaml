@@ -57,7 +57,7 @@ spec:
             - {name: grpc, containerPort: 4317}
             - {name: http, containerPort: 4318}
             - {name: web, containerPort: 9464}
-          startupProbe: {httpGet: {path: /readyz, port: web}, periodSeconds: 1, failureThreshold: 120}
+          startupProbe: {httpGet: {path: /readyz, port: web}, periodSeconds: 1, failureThreshold: 3600} # an upgrade may migrate
           readinessProbe: {httpGet: {path: /readyz, port: web}, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /healthz, port: web}, timeoutSeconds: 15, periodSeconds: 20, failureThreshold: 6}
           resources:

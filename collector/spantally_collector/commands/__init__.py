@@ -11,7 +11,7 @@ from spantally_collector.errors import UserError
 
 COMMANDS = (
     "demo", "serve", "check", "status", "report", "why", "savings", "explain", "reconcile", "statement",
-    "close", "export", "sql", "import_", "prices", "reprice", "relabel", "erase", "backup",
+    "close", "export", "sql", "import_", "prices", "reprice", "relabel", "erase", "backup", "migrate",
 )  # fmt: skip
 
 

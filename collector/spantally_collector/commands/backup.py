@@ -13,5 +13,5 @@ def command(
     from spantally_collector.config.load import load_config
     from spantally_collector.store.database import Database
 
-    with Database(load_config(config).data_dir) as database:
+    with Database(load_config(config).data_dir, any_format=True) as database:
         print(f"Wrote {database.back_up(folder)}.")

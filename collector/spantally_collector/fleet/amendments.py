@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from spantally.accounting.engine import Engine
+from spantally.accounting.workspace import Workspace
 from spantally.model.call import Call
 from spantally.model.part import RELABEL, REPRICE, Part
 from spantally.problems import Problems
@@ -56,6 +57,12 @@ def follow(local: Ledger, rules: Rules, amendments: Amendments, now: float) -> N
         write_progress(local, progress)
 
 
+def counterpart(workspace: Workspace, row: Call) -> Call | None:
+    """Takes a row from another ledger."""
+    own_view = row.views[(row.view_runs or [row.run]).index(row.run)]
+    return workspace.call_of(workspace.run(row.run), own_view)
+
+
 def adopt(engine: Engine, rows: list[Call], now: float, may_change: Callable[[Part], bool] = lambda _: True) -> None:
     """Gives calls the prices and lookups of another ledger's rows, where both ledgers have the same views of them."""
     workspace = engine.workspace()
@@ -63,7 +70,7 @@ def adopt(engine: Engine, rows: list[Call], now: float, may_change: Callable[[Pa
     wanted: dict[tuple[bytes, bytes], Call] = {}
     parts: set[int] = set()
     for row in rows:
-        call = workspace.call_of(workspace.run(row.run), row.views[0])
+        call = counterpart(workspace, row)
         if call is not None and _observed(call) == _observed(row) and may_change(workspace.parts[call.part]):
             amended = row.copy()
             if (call.lookup_revision, call.overrides) == (row.lookup_revision, row.overrides):
@@ -73,7 +80,7 @@ def adopt(engine: Engine, rows: list[Call], now: float, may_change: Callable[[Pa
                 parts.add(call.part)
     workspace.close()
     if parts:
-        engine.save(engine.amend(sorted(parts), lambda call: wanted.get((call.run, call.views[0]))), now)
+        engine.save(engine.amend(sorted(parts), lambda call, _: wanted.get((call.run, call.views[0]))), now)
 
 
 def _observed(call: Call) -> tuple[object, ...]:

@@ -6,6 +6,7 @@ from typing import Final
 
 from spantally_collector.fleet.connection import Connection
 from spantally_collector.maintenance.erase import erase_from_folder, erase_from_ledger
+from spantally_collector.store.columnar.folder import discard_day_files
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.postgres import SCHEMA, PostgresTables
@@ -20,6 +21,7 @@ UNFINISHED: Final = "unfinished_erasure"
 FLEET: Final = "fleet"
 FOLDER: Final = "folder"
 LOG: Final = "log"
+FLEETS_ERASURES: Final = "fleets_erasures"  # how many had ended when the day files were last discarded
 
 
 def erase_from_fleet(fleet: PostgresTables, tombstones: Iterable[Tombstone]) -> int:
@@ -38,9 +40,11 @@ class ErasureFollower:
         self._tombstones: set[Tombstone] = set()
         self._lacking: set[str] = set()
         self._next_try = 0.0
+        self._fleets_erasures: int | None = None
 
     def compare(self) -> None:
         """Call it while the fleet is being read."""
+        self._fleets_erasures = self._fleet.tables.get("erasures")
         state = (self._fleet.times_opened, self._fleet.tables.get("erased"), self._database.get("erased"))
         if state != self._compared:
             stores = {FLEET: Erasures(self._fleet.tables).tombstones(), FOLDER: Erasures(self._database).tombstones()}
@@ -60,6 +64,10 @@ class ErasureFollower:
         while unfinished and time.monotonic() >= self._next_try and self._erase_from(unfinished[0]):
             unfinished = unfinished[1:]
             self._database.put(UNFINISHED, unfinished)
+        # A report may have copied the name from the fleet's ledger while that was still being rewritten.
+        if self._fleets_erasures != self._database.get(FLEETS_ERASURES):
+            discard_day_files(self._database.folder)
+            self._database.put(FLEETS_ERASURES, self._fleets_erasures)
 
     def _erase_from(self, store: str) -> bool:
         if store == LOG:

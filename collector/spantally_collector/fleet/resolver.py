@@ -11,10 +11,11 @@ from spantally.accounting.engine import Engine, Work
 from spantally.accounting.inbox import stamp
 from spantally.model.call import UNDECIDED, Call
 from spantally.model.part import MIGRATION, RECEIVED, REPRICE
+from spantally.model.record import Record
 from spantally.problems import Problems
 from spantally.settings import Rules
 from spantally_collector.config.model import Config
-from spantally_collector.fleet.amendments import adopt
+from spantally_collector.fleet.amendments import adopt, counterpart
 from spantally_collector.fleet.shipments import Shipment
 from spantally_collector.store import retention
 from spantally_collector.store.ledger import Ledger
@@ -37,6 +38,8 @@ class FleetResolver:
     def add(self, shipment: Shipment, now: float) -> None:
         engine, inbox = self._engine, self._engine.inbox
         precedents, known_up_to = self._precedents(shipment), self.ledger.last_part()
+        if MIGRATION in shipment.records:
+            shipment.records[MIGRATION] = self._without_known_calls(shipment.records[MIGRATION], precedents)
         for reason, records in shipment.records.items():
             stamp(self._erasures.scrub(records), now)
             engine.add(records)
@@ -49,11 +52,23 @@ class FleetResolver:
             engine.reason = REPRICE
             adopt(engine, shipment.migrated_rows, now, lambda part: part.reason == MIGRATION and part.id <= known_up_to)
 
+    def _without_known_calls(self, records: list[Record], precedents: dict[bytes, Call]) -> list[Record]:
+        """Where only one of two migrated ledgers had to restate a call, its views are not in the same runs in both."""
+        workspace, known = self._engine.workspace(), set[bytes]()
+        rows = list(dict.fromkeys(precedents.values()))
+        workspace.open([row.run for row in rows])
+        for row in rows:
+            call = counterpart(workspace, row)
+            if call is not None and set(row.views) <= set(call.views):
+                known.update(run + view for run in row.view_runs or [row.run] for view in row.views)
+        workspace.close()
+        return [record for record in records if record.run + record.id not in known]
+
     def conclude(self, shipment: Shipment, aggregates: list[Call], now: float) -> None:
         """An instance has waited for these aggregates' calls, so the fleet need not wait as long again."""
         workspace = self._engine.workspace()
         workspace.open([call.run for call in aggregates])
-        rows = [workspace.call_of(workspace.run(call.run), call.views[0]) for call in aggregates]
+        rows = [counterpart(workspace, call) for call in aggregates]
         workspace.close()
         if undecided := sorted({row.part for row in rows if row is not None and row.kind == UNDECIDED}):
             work = Work(due=undecided, is_final=True)

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Final
 
 from spantally.model.call import Call
-from spantally.model.record import AGENT, TOOL, Record
+from spantally.model.record import AGENT, RESTATED, TOOL, Record
 from spantally.settings import Rules
 from spantally_collector.reports.call_details import CallDetails, Node, counts_of
 from spantally_collector.reports.call_history import histories_of
@@ -45,7 +45,8 @@ def explain(ledger: Ledger, run: bytes, rules: Rules, tenant: str | None = None,
     if tenant is None and not left_out:
         counted = {view for call in shown for place, view in enumerate(call.views) if call.run_of_view(place) == run}
         records = (record for part in read_parts(ledger, positions, with_records=True) for record in part.records)
-        others = (record for record in records if record.run == run and record.view and record.id not in counted)
+        views = (record for record in records if record.view and not record.flags & RESTATED)
+        others = (record for record in views if record.run == run and record.id not in counted)
         for record in islice(others, MAX_UNCOUNTED):
             tree.add_uncounted(record)
     nodes = list(tree.nodes())

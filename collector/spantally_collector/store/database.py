@@ -17,6 +17,7 @@ from spantally_collector.store import checkpoints
 from spantally_collector.store.flushing import flush_file, flush_names
 from spantally_collector.store.formats import APPLICATION_ID, FORMAT, schema_statements
 
+SERVICE_LOCK: Final = "serve.lock"
 FILE_NAME: Final = "spantally.db"
 BUSY_SECONDS: Final[float] = 10
 SERVICE_BUSY_SECONDS: Final = 2
@@ -28,6 +29,10 @@ DAMAGE_CODES: Final = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 # Writes rows, inside a transaction that its caller holds.
 Write = Callable[[], None]
+
+
+class OlderFormat(UserError):
+    """The store has to be migrated first. store/opening.py sees to that."""
 
 
 def is_damage(error: BaseException) -> bool:
@@ -63,18 +68,19 @@ def _make_private(folder: Path) -> None:
 
 
 @contextmanager
-def sole_service(folder: Path) -> Iterator[None]:
+def sole_service(folder: Path, refusal: str = "") -> Iterator[None]:
     """Commands may write beside the service, but two services would both replay one journal."""
     _make_private(folder)
     try:
-        lock = os.open(folder / "serve.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        lock = os.open(folder / SERVICE_LOCK, os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise UserError(f"Cannot use {folder} as data_dir: {error.strerror}.") from None
     try:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise UserError(f"Another spantally is already serving from {folder}: stop it, or change data_dir.") from None
+            refusal = refusal or f"Another spantally is already serving from {folder}: stop it, or change data_dir."
+            raise UserError(refusal) from None
         yield
     finally:
         os.close(lock)
@@ -88,7 +94,10 @@ def _configure_log(connection: sqlite3.Connection, fsync: bool) -> None:
 
 
 class Database:
-    def __init__(self, folder: Path, mode: Literal["read", "write", "create"] = "read", fsync: bool = False) -> None:
+    def __init__(
+        self, folder: Path, mode: Literal["read", "write", "create"] = "read", fsync: bool = False, any_format: bool = False
+    ) -> None:
+        """With `any_format`, one from an older spantally is opened as it is."""
         self.folder, self.path = folder, folder / FILE_NAME
         self.log_path = Path(f"{self.path.resolve()}-wal")
         self._busy_seconds = BUSY_SECONDS
@@ -102,7 +111,7 @@ class Database:
         try:
             self.connection = self._connect("ro" if mode == "read" else "rw")
             self.execute = self.connection.execute
-            is_new = self._check_format(may_be_new=mode == "create")
+            is_new = self._check_format(mode == "create", any_format)
             self.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
             if mode != "read":
                 self._prepare_to_write(is_new, fsync)
@@ -113,12 +122,16 @@ class Database:
         address = f"{self.path.resolve().as_uri()}?mode={access}"
         return sqlite3.connect(address, timeout=self._busy_seconds, isolation_level=None, uri=True, cached_statements=256)
 
-    def _check_format(self, may_be_new: bool) -> bool:
+    def _check_format(self, may_be_new: bool, may_be_older: bool) -> bool:
         (application,), (version,) = (self.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version"))
         is_empty = not self.execute("SELECT 1 FROM sqlite_master").fetchone()
-        if (application == APPLICATION_ID and version == FORMAT) or (is_empty and may_be_new):
+        is_older = application == APPLICATION_ID and 0 < version < FORMAT
+        if (application == APPLICATION_ID and version == FORMAT) or (is_empty and may_be_new) or (is_older and may_be_older):
+            self.format: int = version or FORMAT
             return is_empty
         self.close()
+        if is_older:
+            raise OlderFormat(f"{self.path} was written by an older spantally. Run `spantally migrate`.")
         if application == APPLICATION_ID and version > FORMAT:
             raise UserError(
                 f"{self.path} was written by a newer spantally (format {version}; this one reads up to {FORMAT}) and was left "

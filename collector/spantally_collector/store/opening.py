@@ -6,28 +6,49 @@ from typing import TYPE_CHECKING, Literal
 
 from spantally_collector.config.model import Config
 from spantally_collector.errors import UserError
-from spantally_collector.store.database import Database
+from spantally_collector.store.database import Database, OlderFormat
 from spantally_collector.store.formats import FORMAT
 from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.migrations import migrate_fleet, migrate_folder
 
 if TYPE_CHECKING:
     from spantally_collector.store.postgres import PostgresTables
 
 
 def open_folder(config: Config, mode: Literal["read", "write", "create"] = "read", fsync: bool = False) -> Database:
+    try:
+        return Database(config.data_dir, mode, fsync or config.ledger.fsync)
+    except OlderFormat:
+        migrate_folder(config)
     return Database(config.data_dir, mode, fsync or config.ledger.fsync)
 
 
+def upgrade_folder(config: Config) -> bool:
+    """True if it had an older format. Whatever else is wrong with it is left for whoever opens it."""
+    try:
+        Database(config.data_dir).close()
+    except OlderFormat:
+        return migrate_folder(config)
+    except UserError:
+        pass
+    return False
+
+
 def connect_fleet(config: Config, may_create: bool = False) -> "PostgresTables":
-    """Raises UserError, or `postgres.Error` as the tables' methods do."""
+    """Raises UserError, or `postgres.Error` as the tables' methods do. `may_create` is for those who add records."""
     from spantally_collector.store.postgres import PostgresTables, newer_format
-    from spantally_collector.store.postgres_schema import create_schema, stored_format
+    from spantally_collector.store.postgres_schema import create_schema, has_older_instances, stored_format
 
     assert config.ledger.postgres is not None
     tables = PostgresTables(config.ledger.postgres)
     try:
         with tables.transaction("DEFERRED", checks_format=False):
             version = stored_format(tables)
+            if version is not None and version < FORMAT and not may_create and has_older_instances(tables):
+                raise UserError(
+                    "The ledger in PostgreSQL is in use by an older spantally. Upgrade an instance first, or run `spantally "
+                    "migrate`. Instances of the older version then keep their changes until they are upgraded."
+                )
         if version is None and not may_create:
             raise UserError("PostgreSQL has no spantally ledger yet. Start an instance with this config first.")
         if version != FORMAT:
@@ -37,6 +58,8 @@ def connect_fleet(config: Config, may_create: bool = False) -> "PostgresTables":
                     create_schema(tables)
                 elif version > FORMAT:
                     raise newer_format(version)
+                elif version < FORMAT:
+                    migrate_fleet(tables, version, config)
     except BaseException:
         tables.close()
         raise

@@ -25,8 +25,9 @@ except ImportError:
     raise UserError("ledger.postgres needs the postgres extra: pip install 'spantally[postgres]'.") from None
 
 SCHEMA: Final = "spantally"
+APPLICATION: Final = f"spantally (format {FORMAT})"
 DEFAULTS: Final = {
-    "connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 15, "application_name": "spantally",
+    "connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 15, "application_name": APPLICATION,
     "client_encoding": "UTF8",
 }  # fmt: skip
 # The ledger's SQL is written for loops over indexes, which is how SQLite runs it. Statistics lag behind a table that grows fast.

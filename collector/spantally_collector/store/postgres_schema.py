@@ -6,7 +6,7 @@ from typing import Final
 
 from spantally_collector.errors import UserError
 from spantally_collector.store.formats import FORMAT, schema_statements
-from spantally_collector.store.postgres import SCHEMA, PostgresTables
+from spantally_collector.store.postgres import APPLICATION, SCHEMA, PostgresTables
 
 OF_AN_INSTANCE: Final = ("service.sql", "forwarding.sql", "sent.sql")
 # From SQLite's spelling to PostgreSQL's, in order.
@@ -27,6 +27,12 @@ def stored_format(tables: PostgresTables) -> int | None:
     if not tables.execute(query, (SCHEMA,)).fetchone():
         return None
     return int(tables.execute(f"SELECT version FROM {SCHEMA}.format").fetchone()[0])
+
+
+def has_older_instances(tables: PostgresTables) -> bool:
+    query = """SELECT 1 FROM pg_stat_activity
+               WHERE datname = current_database() AND application_name LIKE 'spantally%' AND application_name <> ?"""
+    return bool(tables.execute(query, (APPLICATION,)).fetchone())
 
 
 def create_schema(tables: PostgresTables) -> None:

@@ -9,7 +9,7 @@ from spantally.accounting.workspace import Workspace
 from spantally.model import keys
 from spantally.model.call import Call
 from spantally.model.part import Part, Revisit
-from spantally.model.record import ACCUMULATES, EVENT, IMPORTED, Record
+from spantally.model.record import ACCUMULATES, EVENT, IMPORTED, RESTATED, Record
 from spantally.problems import Cause, Problems
 
 DAY: Final = 86_400 * 10**9
@@ -98,7 +98,7 @@ class Arrivals:
     def _replace(self, run: Run, known: Record, record: Record) -> bool:
         """False if the known copy stays."""
         is_live = not known.flags & record.flags & IMPORTED
-        is_reread = self._rereads and record.origin.reading != known.origin.reading
+        is_reread = self._rereads and record.origin.reading != known.origin.reading and self._may_reread(run, known)
         if not is_reread and not supersedes(record, known):
             if is_live and known.flags & IMPORTED:
                 known.flags &= ~IMPORTED
@@ -121,6 +121,13 @@ class Arrivals:
         self._mark([other for other in run.records.values() if other.part])
         run.has_lost_spend = True
         return True
+
+    def _may_reread(self, run: Run, known: Record) -> bool:
+        """The restated views of one call hold together only among themselves."""
+        if not known.flags & RESTATED:
+            return True
+        call = self._workspace.call_of(run, known.id)
+        return call is not None and len(call.views) == 1
 
     def _note_change(self, record: Record) -> None:
         if record.part:

@@ -32,7 +32,7 @@ ACCUMULATES: Final = 2048  # its counts include those of the sibling before it, 
 CONTINUES: Final = 4096  # its answer asked for tools, so its loop goes on
 TRUSTED_TOTAL: Final = 8192  # an aggregate that counts for what it has beyond its calls
 IMPORTED: Final = 16384  # it has only come from files, so it is history and reaches no counter
-RESTATED: Final = 32768  # a migration made it, to stand for a record that was gone; it is never replaced or forgotten
+RESTATED: Final = 32768  # a migration made it, for a record that was gone; no replay replaces it, and it is never forgotten
 
 NO_LABELS: Final[Labels] = {}
 

@@ -12,6 +12,7 @@ from spantally_collector.errors import UserError
 from spantally_collector.fleet.alert_claims import CLAIM_SECONDS, Claim
 from spantally_collector.maintenance.reprice import reprice
 from spantally_collector.query.periods import Period, around
+from spantally_collector.reports import open_source
 from spantally_collector.store.budget_totals import BudgetTotals
 from spantally_collector.store.fleet_progress import backlog_of
 from spantally_collector.store.opening import open_ledger
@@ -58,6 +59,8 @@ def test_a_ledger_that_joins_brings_its_rows_as_they_stand_and_its_totals_once(t
     member.replicator.shipper.bytes_at_once = 1
     for _ in range(2):
         assert [row.row() for row in fleet_calls(member.copy().config)] == alone.rows() and len(alone.rows()) == 2
+        with open_source(member.config) as source:
+            assert sum(found.sums.input_tokens for found in source.slices([], [], Period())) == 1057
         assert reduced_tokens(postgres) == 7
         member.lose_disk()
 

@@ -90,6 +90,21 @@ def ranked(cells: Sequence[Cell], min_change: int) -> list[Candidate]:
     return list(distinct.values())
 
 
+def size_of_move(candidate: Candidate) -> float:
+    return cost_of(candidate.cells).score * CONDITION_PENALTY ** len(candidate.where)
+
+
+def is_too_narrow(candidate: Candidate, cells: Sequence[Cell]) -> bool:
+    """Whether one of its conditions leaves out calls that moved at least half as much."""
+    own, whole = cost_of(candidate.cells), cost_of(cells)
+    for dropped in candidate.where if len(candidate.where) > 1 else ():
+        wider = cost_of(inside(cells, {name: value for name, value in candidate.where.items() if name != dropped}))
+        left_out, usual = wider.without(own), whole.without(wider).rate
+        if any(left_out) and own.rate != usual and (left_out.rate - usual) / (own.rate - usual) >= 1 / 2:
+            return True
+    return False
+
+
 def _calls_only_moved(where: Combination, cells: Sequence[Cell]) -> bool:
     def owner(cell: Cell) -> tuple[str | None, ...]:
         return tuple([value for name, value in cell.labels.items() if name not in SWITCHABLE])

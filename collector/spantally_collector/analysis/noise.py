@@ -8,6 +8,7 @@ from spantally_collector.store.columnar.changes import Runs
 
 MIN_DEVIATIONS: Final = 4.5  # high, because the search has tried hundreds of combinations
 MIN_RUNS: Final = 4  # in each period, to compare their costs
+MANY_RUNS: Final = 30  # enough to show their own spread
 MIN_COST_ERROR: Final = 0.01
 MIN_STEADY_DAYS: Final = 5
 STEADY_MARGIN: Final = 9  # a few days give only a rough variance
@@ -36,11 +37,16 @@ def _number_deviations(before: int, after: int, growth: float) -> float:
     return copysign(sqrt(max(0, deviance)), after - before * growth)
 
 
+def _spread(runs: Runs) -> float:
+    return runs.variance / runs.mean**2
+
+
 def _cost_deviations(before: Runs, after: Runs, growth: float) -> float:
     if min(before.number, after.number) < MIN_RUNS or min(before.mean, after.mean) <= 0:
         return 0
-    spread = max(runs.variance / runs.mean**2 for runs in (before, after))
-    error = max(MIN_COST_ERROR, sqrt(spread * (1 / before.number + 1 / after.number)))
+    widest = max(map(_spread, (before, after)))
+    errors = [(_spread(runs) if runs.number >= MANY_RUNS else widest) / runs.number for runs in (before, after)]
+    error = max(MIN_COST_ERROR, sqrt(sum(errors)))
     few_runs = 1 + MIN_RUNS / (before.number + after.number)  # they understate the spread
     return log(after.mean / before.mean / growth) / error / few_runs
 

@@ -31,8 +31,9 @@ from spantally_collector.store.queries import LedgerSource
 
 USUAL_PERIOD: Final = "7d"
 MAX_CAUSES: Final = 5
-MAX_TRIES: Final = 10  # candidates tested for each cause
+MAX_TRIES: Final = 6  # candidates tested for each cause, in each of two orders
 MIN_SHARE: Final = 0.01  # of the costlier period's spend
+LEVEL_TIMES: Final = 5  # other spend counts as level if it moved this many times less
 RUNAWAY_TIMES: Final = 5  # the cost of the other period's costliest run
 RUNAWAY_SHARE: Final = 0.6  # of its combination's change
 MIN_RUNS_TO_COMPARE: Final = 20
@@ -89,7 +90,8 @@ def periods_of(month: str | None, since: str | None, until: str | None, compare:
 def _background(candidate: Candidate, cells: Sequence[Cell]) -> Background:
     own = calls_of(candidate.cells)
     cost, calls = cost_of(cells).without(cost_of(candidate.cells)), calls_of(cells).without(own)
-    if min(*cost, *calls) <= 0:
+    is_level = abs(cost.rate) <= abs(cost_of(candidate.cells).rate) / LEVEL_TIMES
+    if is_level or min(*cost, *calls) <= 0:
         return Background()
     growth = calls.after / calls.before
     return Background(growth, cost.after / cost.before / growth, sum(own) / sum(calls))
@@ -108,15 +110,23 @@ class _Search:
 
     def causes(self, min_change: int) -> Iterator[Cause]:
         while self._left and len(self._taken) < MAX_CAUSES:
-            ranked = (one for one in combinations.ranked(self._left, min_change) if one.where not in self._rejected)
-            tried = islice((one for one in ranked if not combinations.is_switch(one.where, self._left)), MAX_TRIES)
-            if (cause := next(filter(None, map(self._test, tried)), None)) is None:
+            if (cause := next(filter(None, map(self._test, self._candidates(min_change))), None)) is None:
                 break
             yield cause
         rest = cost_of(self._left)
         is_large = abs(rest.change) >= min_change and abs(rest.rate) >= MIN_CONTRAST / 2
         if is_large and (cause := self._test(Candidate({}, self._left))):
             yield cause
+
+    def _candidates(self, min_change: int) -> Iterator[Candidate]:
+        """Small groups stand out by chance, and can crowd out one that holds most of the spend. So the largest come next."""
+        ranked = combinations.ranked(self._left, min_change)
+        for in_order in (ranked, sorted(ranked, key=combinations.size_of_move, reverse=True)):
+            untried = (one for one in in_order if one.where not in self._rejected)
+            yield from islice(filter(self._may_be_cause, untried), MAX_TRIES)
+
+    def _may_be_cause(self, candidate: Candidate) -> bool:
+        return not (combinations.is_too_narrow(candidate, self._left) or combinations.is_switch(candidate.where, self._left))
 
     def _test(self, candidate: Candidate) -> Cause | None:
         """It sets aside the calls of a candidate that proves to be a cause."""

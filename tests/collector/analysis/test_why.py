@@ -76,3 +76,16 @@ def test_periods():
     assert periods_of(None, "2026-11-09", "2026-11-16", "previous", UTC) == (LATER, EARLIER)
     with pytest.raises(UserError, match="overlap"):
         periods_of(None, "2026-11-09", "2026-11-16", "2026-11", UTC)
+
+
+def test_a_cause_that_holds_most_of_the_spend_is_not_lost_among_small_groups(tmp_path):
+    runs = [
+        replace(run, labels=run.labels | {"service": "small" if run.has(tenant="umbrella") else "large"}) for run in clean_runs(5)
+    ]
+    wordier = [
+        run.with_turns(lambda turn: replace(turn, output=5 * turn.output))
+        if run.at >= LATER.since and run.has(service="large")
+        else run
+        for run in runs
+    ]
+    assert [cause.where for cause in explained(tmp_path, wordier).causes] == [{"service": "large"}]

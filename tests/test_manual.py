@@ -88,8 +88,8 @@ def test_every_key_field_and_metric_is_documented():
 
 
 def test_the_demo(tmp_path):
-    rows = [
-        line.split() for line in spantally("demo", cwd=tmp_path).stdout.splitlines() if line.startswith(("  acme", "  globex"))
-    ]
+    shown = spantally("demo", cwd=tmp_path).stdout
+    rows = [line.split() for line in shown.splitlines() if line.startswith(("  acme", "  globex"))]
+    assert "agent=researcher" in shown and "less cache +" in shown and "written and hardly ever read" in shown
     assert len(rows) == 2 and all(counted == served != naive for _, _, _, counted, served, naive, _ in rows)
     assert list(tmp_path.iterdir()) == []

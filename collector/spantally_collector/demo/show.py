@@ -3,16 +3,18 @@
 import asyncio
 import socket
 import time
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from spantally.model.totals import Totals
+from spantally_collector.analysis import savings, savings_text, why, why_text
 from spantally_collector.config.access import Listen, split_address
 from spantally_collector.config.load import load_config
 from spantally_collector.config.model import Config
-from spantally_collector.demo.workload import AGENTS, SECOND, TENANTS, Workload
+from spantally_collector.demo.workload import AGENTS, INCIDENT_DAYS, SECOND, TENANTS, Workload
 from spantally_collector.reports import open_source
 from spantally_collector.reports.formats import money, table
 from spantally_collector.reports.totals import Query, build_report
@@ -76,6 +78,15 @@ def _print_findings(config: Config, workload: Workload) -> str:
     return costliest
 
 
+def _print_analysis(config: Config) -> None:
+    periods = why.periods_of(None, f"{INCIDENT_DAYS}d", None, "previous", UTC)
+    with open_source(config) as source:
+        change = why.explain_change(source, config, [], *periods)
+        waste = savings.find_savings(source, config, [], savings.period_of(None, None, None, UTC))
+    print(f"$ spantally why --since {INCIDENT_DAYS}d\n{why_text.as_text(change, *periods, UTC)}\n")
+    print(f"$ spantally savings\n{savings_text.as_text(waste)}\n")
+
+
 async def show(folder: Path, listen: Listen, keeps_serving: bool) -> None:
     path, stop = _write_config(folder, listen), stop_signal()
     config = load_config(path)
@@ -85,6 +96,7 @@ async def show(folder: Path, listen: Listen, keeps_serving: bool) -> None:
         await asyncio.to_thread(workload.week)
         await service.pipeline.catch_up(service.pipeline.inbox.runs)
         run = _print_findings(config, workload)
+        _print_analysis(config)
         if not keeps_serving:
             print("Next: `spantally demo --serve` keeps this data up, with its page. `spantally serve` counts your own agents.")
         else:
@@ -93,7 +105,7 @@ async def show(folder: Path, listen: Listen, keeps_serving: bool) -> None:
             print(
                 *(
                     f"  spantally {command} --config {path}"
-                    for command in ("report --by tenant,model", f"explain {run}", "status")
+                    for command in ("report --by tenant,model", f"explain {run}", "savings", "status")
                 ),
                 sep="\n",
             )

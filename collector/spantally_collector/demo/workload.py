@@ -19,6 +19,8 @@ SECOND: Final = 10**9
 HOUR: Final = 3600 * SECOND
 TENANTS: Final = {"acme": 8, "globex": 5, "initech": 3, "umbrella": 1}
 RUNS_A_DAY: Final = 70
+# For this long, the researcher's new prompt has begun with the time, so it writes to the cache and never reads it.
+INCIDENT_DAYS: Final = 3
 GEN_AI: Final = "opentelemetry.instrumentation.genai"
 
 
@@ -43,6 +45,7 @@ class Workload:
         self._provider.add_span_processor(BatchSpanProcessor(JsonExporter(address), max_queue_size=100_000))
         self._random = random.Random(7)
         self._now = 0
+        self._incident_start = time.time_ns() - INCIDENT_DAYS * 24 * HOUR
         # Input and output tokens by tenant: what the models served, and what a sum over all spans says.
         self.served: Counter[str] = Counter()
         self.naive: Counter[str] = Counter()
@@ -55,7 +58,7 @@ class Workload:
             busyness = (1.7 if 7 <= clock.tm_hour < 19 else 0.3) * (0.45 if clock.tm_wday >= 5 else 1)
             for _ in range(int(RUNS_A_DAY / 24 * busyness + self._random.random())):
                 self.run(start + self._random.randrange(HOUR * 9 // 10))
-        self.run(now - 50 * HOUR, "globex", extra_turns=60)
+        self.run(now - 155 * HOUR, "globex", extra_turns=60)
         self.run(now - 200 * SECOND, "acme", extra_turns=12, is_over=False)
         self.flush()
 
@@ -91,11 +94,14 @@ class Workload:
     def _agent(self, name: str, root: Span, extra_turns: int, labels: dict[str, str]) -> None:
         agent, pick = AGENTS[name], self._random
         named = {"gen_ai.agent.name": name, **labels}
+        breaks_cache = name == "researcher" and self._now >= self._incident_start
+        if name == "researcher":
+            named["gen_ai.agent.version"] = "2.0" if breaks_cache else "1.9"
         span = self._start(GEN_AI, f"invoke_agent {name}", root, {"gen_ai.operation.name": "invoke_agent", **named})
         context, cached, total_in, total_out = int(agent.context * pick.uniform(0.5, 1.5)), 0, 0, 0
         for turns_left in reversed(range(pick.randint(1, agent.turns) + extra_turns)):
             output = pick.randint(80, 1400) if agent.provider != "ollama" else pick.randint(3, 20)
-            self._call(agent, span, named if labels else {}, context, cached, output)
+            self._call(agent, span, named if labels else {}, context, 0 if breaks_cache else cached, output)
             total_in, total_out = total_in + context, total_out + output
             cached, context = context // 128 * 128, context + output + pick.randint(300, 2000)
             if turns_left:

@@ -112,3 +112,18 @@ def test_a_budget_shows_in_the_api_the_gauges_and_once_on_the_webhook(tmp_path, 
     assert [(message["value"], message["threshold"]) for message in messages[:2]] == [(tenant, "0.8"), (tenant, "1")]
     assert "&lt;!channel&gt;` has used 4.25 of 5.00 USD" in messages[0]["text"]
     assert {(message["budget"], message["value"]) for message in messages[2:]} == {("daily", "big"), ("runaway", trace_id("d"))}
+
+
+def test_a_weekly_budget_for_the_whole_company(tmp_path, monkeypatch):
+    hook = Listener(lambda _: 200)
+    monkeypatch.setenv("HOOK", hook.url)
+    limits = [{"name": "everything", "period": "week", "cost": 5, "thresholds": [1]}]
+    with Service(tmp_path, budgets={"limits": limits, "webhook_url_env": "HOOK"}) as service:
+        service.send(now("old", "acme", 10**7, 8 * 86400), now("a", "acme", 1_200_000), now("b", None, 1_200_000))
+        eventually(lambda: hook.accepted)
+        service.crash_and_restart()
+        context = service.api("budget?tenant=acme")
+        assert context["budget_everything_exceeded"] and context["budget_everything_spent_usd_micros"] == 6 * 10**6
+        assert context["tenant_week_cumulative_tokens"] == 1_200_000
+        assert service.metric("budget_spent", value="all") == 6
+    assert "the whole company has used 6.00 of 5.00 USD" in json.loads(hook.accepted[0].body)["text"]

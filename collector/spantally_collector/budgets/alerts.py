@@ -10,7 +10,7 @@ from aiohttp import web
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from spantally.accounting.series_labels import OTHER
-from spantally.model.budget_context import Spent
+from spantally.model.budget_context import COMPANY, EVERYONE, Spent
 from spantally.model.call import UNKNOWN, Call
 from spantally.model.money import NANOS
 from spantally.model.part import RECEIVED, Part
@@ -24,6 +24,7 @@ from spantally_collector.net.auth import TENANT
 from spantally_collector.query.periods import around
 from spantally_collector.reports.formats import money, printable
 from spantally_collector.store.record_codec import to_json
+from spantally_collector.store.spend_sums import value_of
 from spantally_collector.store.unlabelled import Unlabelled
 from spantally_collector.store.unsent_alerts import REMEMBER_SECONDS, add_alert, forget_alerts
 from spantally_collector.tasks import Clock
@@ -43,8 +44,9 @@ def _message(budget: Budget, period: str, value: str, used: int, threshold: obje
     name = printable(value).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("`", "'")
     used_text, limit_text = (f"{amount:,}" if budget.tokens else money(from_nanos(amount)) for amount in (used, limit))
     when, share = f" in {period}" if period else "", used * 100 // limit
+    who = f"the {COMPANY}" if budget.per == COMPANY else f"{budget.per} `{name}`"
     return {
-        "text": f"Budget {budget.name}: {budget.per} `{name}` has used {used_text} of {limit_text} {unit}{when} ({share}%).",
+        "text": f"Budget {budget.name}: {who} has used {used_text} of {limit_text} {unit}{when} ({share}%).",
         "budget": budget.name, "per": budget.per, "value": value, "period": period or None, "threshold": str(threshold),
         "spent": _amount(budget, used), "limit": _amount(budget, limit), "unit": unit,
     }  # fmt: skip
@@ -75,11 +77,11 @@ class Alerts:
                     self._note(budget, run.key.hex(), Spent.of_run(workspace.totals(run)))
                 workspace.close()
             elif self._totals.is_ready(budget.per):
-                for value in {call.dimension(budget.per) for part in (parts if budget.period else live) for call in part.entries}:
+                for value in {value_of(call, budget.per) for part in (parts if budget.period else live) for call in part.entries}:
                     self._note(budget, value, self._sure_spent(budget, value))
 
     def _note_unlabelled(self, parts: list[Part]) -> None:
-        dimensions = {budget.per for budget in self._config.current.budgets.limits if budget.period}
+        dimensions = {budget.per for budget in self._config.current.budgets.limits if budget.period} - {COMPANY}
         engine, lacking = self._resolver.engine, dict[bytes, list[tuple[str, Call]]]()
         since = self._clock() - self._config.current.runs.max_wait
         for part in parts:
@@ -172,6 +174,7 @@ class Alerts:
                 entry
                 for entry, budget in zip(budgets, self._config.current.budgets.limits, strict=True)
                 if (holds_for(budget, tenant) if budget.per == "tenant" else not budget.values or entry["highest"])
+                and budget.per != COMPANY
             ]
         return web.json_response(budgets)
 
@@ -186,7 +189,7 @@ class Alerts:
             unit, scale = ("tokens", 1) if budget.tokens else (budget.currency, NANOS)
             limits.add_metric([budget.name, unit], limit_of(budget) / scale)
             exceeded.add_metric([budget.name], counts.get(budget.name, 0))
-            listed = budget.values or config.metrics.allow.get(budget.per, [])
+            listed = [EVERYONE] if budget.per == COMPANY else budget.values or config.metrics.allow.get(budget.per, [])
             shown: dict[str, int] = {}
             for value, used in self._highest(budget, None, len(listed) + 1, listed):
                 shown.setdefault(value if value in listed else OTHER, used)

@@ -7,7 +7,7 @@ from typing import Final
 
 from aiohttp import web
 
-from spantally.model.budget_context import BudgetContext, Spent, micros
+from spantally.model.budget_context import COMPANY, EVERYONE, BudgetContext, Spent, micros
 from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
@@ -15,7 +15,7 @@ from spantally_collector.config.section import suggest
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.net.auth import TENANT
 from spantally_collector.net.routes import failure
-from spantally_collector.store.spend_sums import SESSION
+from spantally_collector.store.spend_sums import PERIODS, SESSION
 
 MAX_WAIT_SECONDS: Final = 5
 ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
@@ -33,9 +33,11 @@ class BudgetApi:
             return failure(400, mistake)
         ids = {name: bytes.fromhex(asked.pop(name)) for name in ID_DIGITS if name in asked}
         try:
-            if asked:
-                async with asyncio.timeout(MAX_WAIT_SECONDS):
+            async with asyncio.timeout(MAX_WAIT_SECONDS):
+                if asked:
                     await self._totals.ready(asked)
+                if self._company_periods(request[TENANT]) and not self._totals.is_ready(COMPANY):
+                    await self._totals.follow()
             if trace := ids.get("trace_id"):
                 await self._resolver.catch_up([trace])
             return web.json_response(self._answer(ids, asked, request[TENANT]))
@@ -43,6 +45,10 @@ class BudgetApi:
             return failure(503, "The totals of this dimension are still being read from the ledger. List it under budgets.track.")
         except sqlite3.Error as error:
             return failure(503, f"The totals are behind, because the ledger cannot be written: {error}.")
+
+    def _company_periods(self, tenant: str | None) -> set[str | None]:
+        """A bound token sees nothing of the whole company's budgets."""
+        return {budget.period for budget in self._config.current.budgets.limits if budget.per == COMPANY and tenant is None}
 
     def _mistake(self, asked: dict[str, str]) -> str | None:
         valid = [*ID_DIGITS, *self._config.current.dimensions]
@@ -62,10 +68,12 @@ class BudgetApi:
             spent, context = self._totals.of_trace(trace, ids.get("span_id"), tenant)
             scopes["run", None] = trace.hex(), spent
         for name, value in values.items():
-            for unit in (None,) if name == SESSION else ("day", "month"):
+            for unit in (None,) if name == SESSION else PERIODS:
                 spent, prefix = self._totals.spent(name, unit, value, tenant), f"{name}_{unit}" if unit else name
                 context |= {f"{prefix}_seen": spent.calls > 0, **spent.context(prefix)}
                 scopes[name, unit] = value, spent
+        for unit in self._company_periods(tenant):
+            scopes[COMPANY, unit] = EVERYONE, self._totals.spent(COMPANY, unit, EVERYONE)
         if values and (fleet := self._fleet):
             context["fleet_age_seconds"] = fleet.age(values.keys() - {SESSION})
 
@@ -82,7 +90,7 @@ class BudgetApi:
             return True
         if budget.per == "tenant":
             return value == tenant
-        if budget.period == "day":
+        if budget.period != "month":
             spent = self._totals.spent(budget.per, "month", value, tenant)
         return holds_for(budget, value) and spent.calls > 0
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from spantally.model.budget_context import COMPANY
 from spantally.model.money import currency_code
 from spantally_collector.config.section import Section, ZoneName
 
@@ -13,8 +14,8 @@ WHOLE_LIFE = ("run", "session")
 
 class Budget(Section):
     name: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-    per: str  # run, session or a dimension
-    period: Literal["day", "month"] | None = None
+    per: str = COMPANY  # run, session or a dimension
+    period: Literal["day", "week", "month"] | None = None
     values: list[str] = []  # the only values that it holds for
     cost: Annotated[Decimal, Field(gt=0, le=10**12)] | None = None
     currency: Annotated[str, AfterValidator(currency_code)] = "USD"
@@ -26,7 +27,9 @@ class Budget(Section):
         if (self.cost is None) == (self.tokens is None):
             raise ValueError("give either cost or tokens")
         if (self.per in WHOLE_LIFE) != (self.period is None):
-            raise ValueError("a budget per run or session has no period; any other needs `period: day` or `period: month`")
+            raise ValueError("a budget per run or session has no period; any other needs `period`: day, week or month")
+        if self.per == COMPANY and self.values:
+            raise ValueError("values needs `per`, the dimension that they are of")
         return self
 
 

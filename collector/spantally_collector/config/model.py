@@ -8,6 +8,7 @@ from spantally.dialects import DialectRow
 from spantally.dialects.source import parse_source
 from spantally.dialects.table import Table
 from spantally.extract.settings import ReadSettings
+from spantally.model.budget_context import COMPANY
 from spantally.model.lookups import Lookup, all_dimensions
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
@@ -89,7 +90,7 @@ class Config(Section):
         used += [
             (("budgets", "limits", index, "per"), budget.per)
             for index, budget in enumerate(self.budgets.limits)
-            if budget.per != "run"
+            if budget.per not in ("run", COMPANY)
         ]
         used += [(("prices",), name) for name in self.prices.dimensions]
         used += [(("statements", "by", index), name) for index, name in enumerate(self.statements.by) if name not in OF_THE_ROUTE]

@@ -1,4 +1,4 @@
-"""The fleet's totals for today and this month, kept here so that a budget query never waits for PostgreSQL."""
+"""The fleet's totals for today, this week and this month, kept here so that a budget query never waits for PostgreSQL."""
 
 import time
 from collections import deque
@@ -11,6 +11,7 @@ from spantally_collector.config.section import zone_named
 from spantally_collector.query.periods import around
 from spantally_collector.store.budget_totals import SUMS, BudgetTotals
 from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.spend_sums import PERIODS
 from spantally_collector.store.tables import storable
 
 _COLUMNS: Final = f"dimension, period, value, tenant, currency, {', '.join(SUMS)}"
@@ -42,7 +43,7 @@ class FleetTotals:
         """Reads only the rows that have changed, for as long as `epoch` is the same. Call it inside a transaction."""
         began, totals, execute = time.monotonic(), BudgetTotals(fleet), fleet.tables.execute
         ready = sorted(name for name in dimensions if totals.is_ready(name, zone))
-        periods = [around(time.time_ns(), unit, zone_named(zone))[0] for unit in ("day", "month")]
+        periods = [around(time.time_ns(), unit, zone_named(zone))[0] for unit in PERIODS]
         if not ready:
             return
         basis = (epoch, zone, ready, periods)

@@ -3,7 +3,7 @@ history is then read in once.
 """
 
 from collections.abc import Callable, Iterable
-from datetime import tzinfo
+from datetime import date, tzinfo
 from typing import Any, Final
 
 from spantally.cache import Memo
@@ -14,7 +14,7 @@ from spantally.model.part import Part
 from spantally_collector.config.section import zone_named
 from spantally_collector.query.periods import FOREVER, around
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.spend_sums import ALL_TIME, QUARTER_HOUR, SESSION, sum_entries
+from spantally_collector.store.spend_sums import ALL_TIME, PERIODS, QUARTER_HOUR, SESSION, sum_entries
 from spantally_collector.store.tables import storable
 
 FOLLOWER: Final = "budgets"
@@ -28,7 +28,7 @@ _ON_CONFLICT: Final = (
 
 
 def _periods(quarter: int, zone: tzinfo) -> tuple[str, ...]:
-    return tuple(around(quarter * QUARTER_HOUR, unit, zone)[0] for unit in ("day", "month"))
+    return tuple(around(quarter * QUARTER_HOUR, unit, zone)[0] for unit in PERIODS)
 
 
 class BudgetTotals:
@@ -48,8 +48,9 @@ class BudgetTotals:
         if zone != state["zone"]:
             self._tables.execute("DELETE FROM spend")
             state = {"zone": zone, "dimensions": {}}
+        since = min(around(now, unit, zone_named(zone))[1].since for unit in PERIODS)
         for name in names:
-            state["dimensions"].setdefault(name, [0, 0 if name == SESSION else around(now, "month", zone_named(zone))[1].since])
+            state["dimensions"].setdefault(name, [0, 0 if name == SESSION else since])
         self._tables.put("tracked", state)
 
     def is_ready(self, dimension: str, zone: str) -> bool:
@@ -101,9 +102,11 @@ class BudgetTotals:
         return [value for (value,) in self._tables.execute(query, values).fetchall()]
 
     def forget(self, before_month: str, sessions_before: int) -> None:
+        first_week = f"{date.fromisoformat(f'{before_month}-01'):%G-W%V}"
+        is_old = "period < CASE WHEN substr(period, 6, 1) = 'W' THEN ? ELSE ? END"
         for name in self.state()["dimensions"]:
             self._tables.execute(
-                "DELETE FROM spend WHERE dimension = ? AND period > ? AND period < ?", (name, ALL_TIME, before_month)
+                f"DELETE FROM spend WHERE dimension = ? AND period > ? AND {is_old}", (name, ALL_TIME, first_week, before_month)
             )
         self._tables.execute("DELETE FROM spend WHERE dimension = ? AND last_at < ?", (SESSION, sessions_before))
 

@@ -2,6 +2,8 @@
 
 from typing import Final, final
 
+from spantally.model.budget_context import COMPANY, EVERYONE
+from spantally.model.call import Call
 from spantally.model.part import Part
 from spantally.model.route import UNPRICED
 
@@ -9,6 +11,7 @@ SESSION: Final = "session"
 ALL_TIME: Final = ""
 QUARTER_HOUR: Final = 900 * 10**9  # every time zone's midnight falls on one
 FOR_ALL_TIME: Final = (ALL_TIME,)
+PERIODS: Final = ("day", "week", "month")
 
 
 @final
@@ -22,6 +25,10 @@ class SpendSums:
         self.last_at = 0
 
 
+def value_of(call: Call, dimension: str) -> str:
+    return EVERYONE if dimension == COMPANY else call.dimension(dimension)
+
+
 def sum_entries(
     parts: list[Part], dimension: str, since: int, periods: dict[int, tuple[str, ...]]
 ) -> dict[tuple[str, str, str, str], SpendSums]:
@@ -31,7 +38,7 @@ def sum_entries(
         for call in part.entries:
             if not call.is_spend() or call.at < since or (dimension == SESSION and SESSION not in call.labels):
                 continue
-            value, tenant, sign = call.dimension(dimension), call.dimension("tenant"), call.sign
+            value, tenant, sign = value_of(call, dimension), call.dimension("tenant"), call.sign
             for period in FOR_ALL_TIME if dimension == SESSION else periods[call.at // QUARTER_HOUR]:
                 key = period, value, tenant, call.terms.currency
                 found = sums.get(key)

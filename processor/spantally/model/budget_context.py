@@ -12,6 +12,9 @@ BudgetContext = dict[str, int | bool]
 
 # Cedar's integers are 64 bits, and it refuses a context with a larger one.
 LARGEST = 2**63 - 1
+# The scope of a budget for all spend, which no dimension can be named, and its one value.
+COMPANY = "whole company"
+EVERYONE = "all"
 # A currency that cannot be part of a key.
 OTHER = "other"
 

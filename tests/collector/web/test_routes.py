@@ -26,6 +26,7 @@ BUDGETS = [
     {"name": "partners", "per": "tenant", "values": ["globex", "acme"], "period": "day", "tokens": 500_000},
     {"name": "own", "per": "user", "values": ["al"], "period": "day", "tokens": 600_000},
     {"name": "anyone", "per": "user", "period": "day", "tokens": 700_000},
+    {"name": "company", "period": "week", "tokens": 987_650},
 ]
 SECRETS = ["globex", "gina", "gossip", "gadget", "galaxy", "98765", "87654", "76543", "654321", trace_id("theirs")]
 

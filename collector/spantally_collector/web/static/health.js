@@ -15,7 +15,7 @@ export async function budgets() {
     const amount = (number) => (budget.unit === "tokens" ? `${count(number)} tokens` : money(number, budget.unit));
     const share = (entry) => entry.spent / budget.limit;
     const level = (entry) => (share(entry) >= 1 ? "bad" : share(entry) >= 0.8 && "warn");
-    return card(`${budget.name}: ${amount(budget.limit)} for each ${budget.per}${budget.period ? ` in ${budget.period}` : ""}`,
+    return card(`${budget.name}: ${amount(budget.limit)} for ${budget.per === "whole company" ? "the" : "each"} ${budget.per}${budget.period ? ` in ${budget.period}` : ""}`,
       budget.highest.length > 0 && table([
         [budget.per, (entry) => entry.value],
         ["Spent", (entry) => amount(entry.spent), true],

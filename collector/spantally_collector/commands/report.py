@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from spantally_collector.commands._options import ConfigFile, Format, Local, Month, Since, Until, Where, Zone
+from spantally_collector.errors import UserError
 
 
 def command(
@@ -21,6 +22,7 @@ def command(
     compare: Annotated[str | None, Option(metavar="PERIOD", help="Say why cost moved since `previous`, YYYY-MM or A..B.")] = None,
     per: Annotated[str | None, Option(metavar="DIMENSION", help="Add the cost of a unit, such as a run or a session.")] = None,
     as_model: Annotated[str | None, Option(metavar="NAME", help="Price the same tokens on this model instead.")] = None,
+    forecast: Annotated[bool, Option("--forecast", help="Say where this month will end, with a range.")] = False,
     format: Format = Format.table,
     local: Local = False,
 ) -> None:
@@ -30,6 +32,7 @@ def command(
     from spantally.accounting.inbox import MAX_GRACES
     from spantally.prices import Pricer
     from spantally.problems import Problems
+    from spantally_collector.analysis import forecast as forecasts
     from spantally_collector.config.load import load_config
     from spantally_collector.config.section import zone_named
     from spantally_collector.files import output_that_never_waits
@@ -40,6 +43,8 @@ def command(
 
     settings, zone = load_config(config), zone_named(tz)
     period = periods.period_of(month, since, until, zone)
+    if forecast and compare:
+        raise UserError("Give either --forecast or --compare.")
     earlier = periods.earlier_period(compare, period, zone) if compare else None
     pricer, typed = Pricer(settings.prices, Problems()), source.parse_filters(where or [], settings)
     dimensions, unit = totals.parse_by(by or [], settings), rows.parse_per(per, settings)
@@ -55,7 +60,15 @@ def command(
         filters, notes = match_filters(ledger, typed, period, pricer)
         formats.print_notes([*notes, *moved_months(ledger, ledger.ledger, period)])
         query = totals.Query(dimensions, filters, period, zone, currency and currency.upper(), unit, as_model)
-        if format is Format.json:
+        if forecast:
+            ahead = forecasts.forecast_rows(ledger, query, settings.prices, periods.now())
+            if format is Format.json:
+                formats.write_json(ahead[:top], out)
+            elif format is Format.csv:
+                formats.write_csv(forecasts.columns_of(query.by), ahead[:top], out)
+            else:
+                print(forecasts.as_text(query.by, ahead[: top or report_table.USUAL_ROWS]), file=out)
+        elif format is Format.json:
             formats.write_json(read(query, top), out)
         elif format is Format.csv:
             found = read(query, top)

@@ -1,0 +1,26 @@
+from dataclasses import replace
+
+import pytest
+
+from spantally_collector.analysis.forecast import as_text, forecast_rows
+from spantally_collector.errors import UserError
+from spantally_collector.reports import open_source
+from spantally_collector.reports.totals import Query
+from support.spending import DAY, EARLIER, START, Run, Turn, write_ledger
+
+
+def test_weekdays_and_weekends_each_keep_their_mean(tmp_path):
+    """From 26 October, 2.50 on each weekday and 0.25 on each other day. November has 21 and 9 of them."""
+    runs = [
+        Run(START + day * DAY, {"tenant": "acme"}, "gpt-4o", [Turn(10**6 if day % 7 < 5 else 10**5, 0)]) for day in range(-7, 14)
+    ]
+    config, query = write_ledger(tmp_path, runs), Query(["tenant"])
+    with open_source(config, max_backlog=None) as source:
+        rows = forecast_rows(source, query, config.prices, START + 14 * DAY)
+        with pytest.raises(UserError, match="needs 7 whole days of calls, and the ledger has 6"):
+            forecast_rows(source, query, config.prices, START)
+        with pytest.raises(UserError, match="for this month"):
+            forecast_rows(source, replace(query, period=EARLIER), config.prices, START + 14 * DAY)
+    ends = dict.fromkeys(["forecast", "forecast_low", "forecast_high"], "54.75")
+    assert rows == [{"tenant": "acme", "currency": "USD", "cost": "26.25", **ends}]
+    assert "54.75" in as_text(query.by, rows)

@@ -26,7 +26,7 @@ def call(pricer, route=GPT, usage=USAGE, claim=None, day="2026-12-01", failed=Fa
     pricer = Pricer(settings(pricer), Problems()) if isinstance(pricer, str) else pricer
     at = int(datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()) * 10**9
     cost, ours, terms = pricer.price(route, usage, claim, at, labels, failed, kept)
-    return Call(b"r" * 16, (b"s" * 8,), at, labels, "test", usage, failed, False, claim, cost, ours, terms)
+    return Call(b"r" * 16, [b"s" * 8], at, labels, "test", usage, failed, False, claim, cost, ours, terms)
 
 
 def small_list(**input_rates):

@@ -94,6 +94,12 @@ SAVED = {
 }
 
 
+def fields_of(record):
+    view = record.view and (record.view.emitter, record.view.route, record.view.usage, record.view.ids)
+    place = record.run, record.id, record.parent, record.start, record.end
+    return place, record.role, record.flags, record.labels, record.origin.process, view
+
+
 def read(content, max_bytes=1 << 20):
     reader, records, reasons = RequestReader(ReadSettings(), Problems()), [], []
     for part in exports(io.BytesIO(content), max_bytes):
@@ -101,7 +107,7 @@ def read(content, max_bytes=1 << 20):
             reasons.append(f"{part.place}: {part.reason}")
         else:
             signal, is_json = kind_of(part.body)
-            records += reader.read(signal, part.body, is_json, 1.8e9).records
+            records += map(fields_of, reader.read(signal, part.body, is_json, 1.8e9).records)
     return records, reasons
 
 

@@ -37,3 +37,11 @@ def postgres(postgres_server, monkeypatch):
     postgres_server.empty()
     monkeypatch.setenv("SPANTALLY_POSTGRES_URL", postgres_server.url)
     return postgres_server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def wide_terminal():
+    """Tables are cut to fit, and pytest's workers would otherwise have 80 columns."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", "400")
+        yield

@@ -58,4 +58,4 @@ def test_tenants_whose_mock_servers_gave_the_same_ids_keep_their_own_calls():
     requests = [to_protobuf(one) for case, (recorded, _) in cases.items() for one in retag(recorded, case)]
     records = spantally.spend_of(requests, spantally.Settings(attribution={"tenant": ["conformance.tenant"]}))
     found = {tenant: total.input_tokens for (tenant,), total in spantally.totals_by(records, "tenant").items()}
-    assert found == {case: truth["expected"]["input"] for case, (_, truth) in cases.items()}
+    assert found == {case: truth["expected"]["input"] or 0 for case, (_, truth) in cases.items()}

@@ -79,6 +79,8 @@ def unpack(name, data_dir, file="folder.db"):
     return data_dir
 
 
-def with_columns_of(old_rows, rows):
-    """A newer version's reports may have more."""
-    return [{name: row[name] for name in old_rows[0]} for row in rows]
+def assert_reports(commands, before):
+    """A newer version's reports may have more columns, and order equal costs differently."""
+    for options, old_rows in before.items():
+        rows = [{name: row[name] for name in old_rows[0]} for row in commands.json("report", *options.split())]
+        assert sorted(rows, key=repr) == sorted(old_rows, key=repr)

@@ -10,7 +10,7 @@ from spantally_collector.store.opening import upgrade_folder
 from support import stored_telemetry as telemetry
 from support.inside_fleet import Instance, fleet_calls
 from support.outside import Books
-from support.stores import CONFIG, FORMATS, REPORTS, read, said_before, unpack, with_columns_of
+from support.stores import CONFIG, FORMATS, assert_reports, read, said_before, unpack
 from support.telemetry import call, trace_id
 
 pytestmark = pytest.mark.parametrize("name", FORMATS)
@@ -28,11 +28,6 @@ def upgraded_instance(name, folder):
     instance = Instance(folder, **SETTINGS)
     instance.now = time.time()
     return instance.restart()
-
-
-def assert_reports(books, reports):
-    for by in REPORTS:
-        assert with_columns_of(reports[by], books.json("report", *by.split())) == reports[by]
 
 
 def test_reports_are_as_before_and_then_gain_what_was_unsent(books, name):

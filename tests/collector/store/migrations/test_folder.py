@@ -18,13 +18,12 @@ from support.stores import (
     BUDGET_QUERIES,
     CONFIG,
     FORMATS,
-    REPORTS,
+    assert_reports,
     counters_of,
     prices,
     said_before,
     unpack,
     view_of_calls,
-    with_columns_of,
 )
 from support.telemetry import agent, call, span, trace_id
 
@@ -51,8 +50,7 @@ def test_the_commands_and_the_service_say_what_the_older_version_said(tmp_path, 
     monkeypatch.setenv("HOOK", hook.url)
     service = Service(tmp_path, **CONFIG, forward={"endpoint": backend.url}, runs={"grace": "1h"})
     unpack(name, service.data)
-    for by in REPORTS:
-        assert with_columns_of(before["reports"][by], service.json("report", *by.split())) == before["reports"][by]
+    assert_reports(service, before["reports"])
     assert view_of_calls(service.data) == before["calls"]
     with Database(service.data) as database:
         assert not database.execute("SELECT name FROM sqlite_master WHERE name LIKE 'old%'").fetchall()

@@ -40,6 +40,7 @@ _BEGIN: Final = {
     f"SELECT pg_advisory_xact_lock({APPLICATION_ID}, 0); ",
 }
 _PLACEHOLDER_OR_TEXT: Final = re.compile(r"\?|'[^']*'")
+_KEY_OF_TOTALS: Final = ("ON CONFLICT (hour, basis, labels)", "ON CONFLICT (hour, basis, hashtextextended(labels, 0))")
 _ARRAY_TYPES: Final = {int: "bigint", float: "float8", str: "text", bytes: "bytea"}
 
 Error = psycopg.Error
@@ -71,8 +72,8 @@ def newer_format(version: int) -> UserError:
 
 
 @lru_cache(512)
-def _numbered(statement: str) -> bytes:
-    places = count(1)
+def _translated(statement: str) -> bytes:
+    places, statement = count(1), statement.replace(*_KEY_OF_TOTALS)
     return _PLACEHOLDER_OR_TEXT.sub(lambda found: f"${next(places)}" if found[0] == "?" else found[0], statement).encode()
 
 
@@ -143,7 +144,7 @@ class PostgresTables:
         if self._meta is None:
             with self.transaction("DEFERRED" if statement.lstrip().startswith(("SELECT", "WITH")) else "IMMEDIATE"):
                 return self.execute(statement, values)
-        return self._connection.execute(_numbered(statement), values, binary=True)
+        return self._connection.execute(_translated(statement), values, binary=True)
 
     def select_in(self, query: str, keys: Iterable[object]) -> Iterator[Any]:
         if wanted := list(keys):

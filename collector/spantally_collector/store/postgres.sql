@@ -2,6 +2,10 @@
 
 CREATE FUNCTION numbers(bigint[]) RETURNS TABLE (value bigint) LANGUAGE sql IMMUTABLE AS 'SELECT unnest($1)';
 
+-- A set of labels can be longer than a row of an index may be.
+ALTER TABLE totals DROP CONSTRAINT totals_pkey;
+CREATE UNIQUE INDEX totals_by_hour ON totals (hour, basis, hashtextextended(labels, 0));
+
 -- How far each process has copied its data folder's log: see fleet/receipts.py.
 CREATE TABLE receipts (
     token text PRIMARY KEY,

@@ -1,5 +1,6 @@
 """What reaches the fleet's ledger, and what comes back from it."""
 
+import random
 import time
 from contextlib import nullcontext
 from datetime import UTC
@@ -158,6 +159,15 @@ def test_the_fleet_forgets_and_expires_only_when_no_instance_is_catching_up(tmp_
         fleet[1].send(call("a", None, 7, trace=1, start=-90 * DAY))
         assert not fleet.settle().calls()
         assert [cause.name for cause, _, _ in fleet[1].replicator.take_problems()] == ["expired_day"]
+
+
+def test_long_labels_are_reduced_like_any_others(tmp_path, postgres):
+    pick, names = random.Random(1), [f"label{number}" for number in range(8)]
+    labels = {name: "".join(chr(pick.randrange(0x4E00, 0x9FFF)) for _ in range(200)) for name in names}
+    with Fleet(tmp_path, 1, ledger={"retention": "60d"}, attribution={name: [name] for name in names}) as fleet:
+        fleet[0].send(*(call("a", None, 7 + number, labels, trace=number, start=-90 * DAY) for number in range(2)))
+        fleet.settle()
+    assert postgres.sql("SELECT input_tokens, octet_length(labels) > 4000 FROM spantally.totals") == [(15, True)]
 
 
 def test_the_snapshot_follows_the_fleets_totals(tmp_path, postgres):

@@ -66,6 +66,7 @@ class DelayQueue:
         self._prepare_config(config.current)()
         config.subscribe(self._prepare_config)
         pipeline.after_step.append(self._recent.keep)
+        self._database.on_rollback.append(self._recent.clear)
 
     def _prepare_config(self, config: Config) -> Swap:
         reader, settings = Reader(config.reading, Problems()), config.redaction

@@ -77,7 +77,8 @@ class LogFollower:
             return False
         end = min(last_part, cursor + PARTS_AT_ONCE)
         runs = run_parts.received_runs(self._database, cursor, end)
-        self._look_at([key for key, has_entries in runs.items() if has_entries and self._keeps(key)], now, False)
+        changed = [key for key, has_entries in runs.items() if has_entries and self._recent.may_need_summary(key)]
+        self._look_at([key for key in changed if self._keeps(key)], now, False)
         with self._database.transaction():
             self._wake_deferred(list(runs), now)
             self._ledger.move_cursor(FOLLOWER, end)

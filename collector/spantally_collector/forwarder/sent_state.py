@@ -30,19 +30,36 @@ class SentState:
     def open(self, run_keys: Collection[bytes]) -> None:
         new = [key for key in run_keys if key not in self.notes]
         self._load_sent(new)
-        self.workspace.open([key for key in new if self._recent.get(key) is None])
+        unread: list[bytes] = []
         for key in new:
-            run = self._recent.get(key) or self.workspace.run(key)
-            sent = self.sent[key]
-            sent.has_calls = len(run.calls) > 0 or run.summary.is_long
-            self._runs[key] = run
-            self.notes[key] = Notes(run.calls, run.summary, sent)
+            recent = self._recent.get(key)
+            if recent is None:
+                unread.append(key)
+            else:
+                self._add(recent.run)
+        if unread:
+            self.workspace.open(unread)
+            for key in unread:
+                self._add(self.workspace.run(key))
+
+    def _add(self, run: Run) -> None:
+        sent = self.sent[run.key]
+        sent.has_calls = len(run.calls) > 0 or run.summary.is_long
+        self._runs[run.key] = run
+        self.notes[run.key] = Notes(run.calls, run.summary, sent)
 
     def _load_sent(self, run_keys: list[bytes]) -> None:
-        unknown = [key for key in run_keys if key not in self.sent]
-        if unknown:
-            stored = sent_table.load(self._database, unknown)
-            for key in unknown:
+        unread: list[bytes] = []
+        for key in run_keys:
+            if key not in self.sent:
+                recent = self._recent.get(key)
+                if recent is None or recent.sent is None:
+                    unread.append(key)
+                else:
+                    self.sent[key] = recent.sent
+        if unread:
+            stored = sent_table.load(self._database, unread)
+            for key in unread:
                 self.sent[key] = stored.get(key) or Sent(key)
 
     def gather(self, ids: SpanIds) -> None:
@@ -106,7 +123,12 @@ class SentState:
                     return
 
     def save(self, now: float) -> None:
-        sent_table.save(self._database, [sent for sent in self.sent.values() if sent.has_changed], now)
+        changed = [sent for sent in self.sent.values() if sent.has_changed]
+        sent_table.save(self._database, changed, now)
+        for sent in changed:
+            sent.has_changed = False
+            if sent.has_root or sent.is_long:  # little comes after a root
+                self._recent.drop(sent.run)
 
 
 def is_in_inbox(ids: SpanIds, inbox: Inbox, arrived_by: float) -> bool:

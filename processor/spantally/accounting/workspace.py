@@ -16,7 +16,7 @@ from spantally.model import keys
 from spantally.model.call import WAITING, Call
 from spantally.model.part import Part
 from spantally.model.record import ACCUMULATES, CONTINUES, Labels, Record, View
-from spantally.model.run_summary import Group, add_to_totals
+from spantally.model.run_summary import Group, add_to_totals, totals_of
 from spantally.model.sums import Sums
 from spantally.model.usage import Usage, beyond, has_fallen
 
@@ -139,11 +139,7 @@ class Workspace:
         """Of the calls that have a view in a run."""
         if run.summary.totals is not None:
             return run.summary.totals
-        totals: dict[Group, Sums] = {}
-        for call in run.current_calls():
-            if call.is_spend():
-                add_to_totals(totals, run.key, call, 1)
-        return totals
+        return totals_of(run.key, [call for call in run.current_calls() if call.is_spend()])
 
     def resolved(self, run: Run, record: Record) -> ResolvedView:
         """Takes a record that has a view."""

@@ -69,12 +69,35 @@ class RunSummary:
         return 0 if self.habits is None else self.habits.get(_habit_key(view), 0)
 
 
-def add_to_totals(totals: dict[Group, Sums], run: bytes, call: Call, times: int) -> None:
+def _group_of(totals: dict[Group, Sums], run: bytes, call: Call, times: int) -> Group:
     terms = call.terms
     tenant, model = call.dimension("tenant"), call.dimension("model")
     group = Group(tenant, model, terms.currency, terms.provenance, terms.estimated, call.failed, call.run == run)
     if group not in totals and (times < 0 or len(totals) >= MAX_GROUPS):
-        group = group._replace(tenant=UNKNOWN, model=UNKNOWN)
+        return group._replace(tenant=UNKNOWN, model=UNKNOWN)
+    return group
+
+
+def totals_of(run: bytes, calls: list[Call]) -> dict[Group, Sums]:
+    """Neighbours are mostly of one group, which is then found only once."""
+    totals: dict[Group, Sums] = {}
+    last: Call | None = None
+    sums = Sums()
+    for call in calls:
+        if last is None or not _are_alike(call, last):
+            sums = totals.setdefault(_group_of(totals, run, call, 1), Sums())
+        call.add_to(sums)
+        last = call
+    return {group: sums for group, sums in totals.items() if sums.calls or not sums.is_zero()}
+
+
+def _are_alike(one: Call, other: Call) -> bool:
+    is_same_tenant = one.labels is other.labels or one.labels.get("tenant") == other.labels.get("tenant")
+    return one.terms is other.terms and one.failed == other.failed and one.run == other.run and is_same_tenant
+
+
+def add_to_totals(totals: dict[Group, Sums], run: bytes, call: Call, times: int) -> None:
+    group = _group_of(totals, run, call, times)
     sums = totals.setdefault(group, Sums())
     sums.add(call.sums(), times)
     if sums.is_zero():

@@ -43,6 +43,7 @@ BATCH_REQUESTS: Final = 500
 SLICE_RECORDS: Final = 8192
 MAX_GRACES: Final = 2
 CATCH_UP_SECONDS: Final = 0.25  # beyond what the first request needs, so that each does not get a step of its own
+PAUSE_SECONDS: Final = 0.001  # a request needs several turns of the loop, and should get them all between two batches
 NEVER: Final = float("inf")
 
 NOT_FORWARDED: Final = Cause(
@@ -85,7 +86,7 @@ class DelayQueue:
         redacted: list[bytes] = []
         for part in slices(body, BATCH_BYTES, SLICE_RECORDS):
             if redacted:
-                await asyncio.sleep(0)
+                await asyncio.sleep(PAUSE_SECONDS)
             redacted.append(self._redactor.redact(signal, part) if self._redactor else part)
 
         def store() -> None:
@@ -127,9 +128,9 @@ class DelayQueue:
             is_behind = follower.follow(self._clock())
             if not self._release_some(arrived_by, BATCH_REQUESTS) and not is_behind:
                 break
-            await disk.pause()
+            await disk.pause(PAUSE_SECONDS)
         while follower.fire_timers(self._clock()):
-            await disk.pause()
+            await disk.pause(PAUSE_SECONDS)
 
     async def _catch_up_for_overdue(self) -> None:
         arrived, inbox, grace = self._held.first_arrival(), self._pipeline.inbox, self._config.current.runs.grace

@@ -27,7 +27,7 @@ from spantally_collector.tasks import TASK_FAILED
 log = logging.getLogger(__name__)
 
 FOLLOWER: Final = "forward"
-PARTS_AT_ONCE: Final = 1000
+PARTS_AT_ONCE: Final = 500
 TIMERS_AT_ONCE: Final = 200
 RETRY_SECONDS: Final = 3600
 

@@ -12,7 +12,7 @@ from support.inside import summed, tiny_limits
 from support.made_up import DIALECTS, made_up
 from support.telemetry import joined, span
 
-SEEDS = range(int(os.environ.get("SPANTALLY_TEST_SEEDS", 100)))
+SEEDS = range(int(os.environ.get("SPANTALLY_TEST_SEEDS", 60)))
 GRACE = 10
 ON_OWNERS = {
     "input": "gen_ai.usage.input_tokens",

@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 # Corrections make it larger, and gRPC servers take 4 MiB unless told otherwise.
 BATCH_BYTES: Final = 1 << 20
 BATCH_REQUESTS: Final = 500
-SLICE_RECORDS: Final = 8192
+BATCH_RECORDS: Final = 2048
 MAX_GRACES: Final = 2
 CATCH_UP_SECONDS: Final = 0.25  # beyond what the first request needs, so that each does not get a step of its own
 PAUSE_SECONDS: Final = 0.001  # a request needs several turns of the loop, and should get them all between two batches
@@ -84,7 +84,7 @@ class DelayQueue:
     async def hold(self, signal: str, body: bytes) -> Write:
         """A large request is held in slices, so that no later turn of the loop has to take it whole."""
         redacted: list[bytes] = []
-        for part in slices(body, BATCH_BYTES, SLICE_RECORDS):
+        for part in slices(body, BATCH_BYTES, BATCH_RECORDS):
             if redacted:
                 await asyncio.sleep(PAUSE_SECONDS)
             redacted.append(self._redactor.redact(signal, part) if self._redactor else part)
@@ -186,6 +186,8 @@ class DelayQueue:
                 self._defer(request, corrected, arrived_by)
             else:
                 finished.append(request.id)
+            if counts[request.signal] >= BATCH_RECORDS:
+                break
         self._held.remove(finished)
         state.save(self._clock())
         for signal, count in counts.items():

@@ -40,7 +40,9 @@ class SentState:
         if unread:
             self.workspace.open(unread)
             for key in unread:
-                self._add(self.workspace.run(key))
+                run = self.workspace.run(key)
+                self._add(run)
+                self._recent.keep_read(run, self.sent[key])
 
     def _add(self, run: Run) -> None:
         sent = self.sent[run.key]
@@ -127,8 +129,7 @@ class SentState:
         sent_table.save(self._database, changed, now)
         for sent in changed:
             sent.has_changed = False
-            if sent.has_root or sent.is_long:  # little comes after a root
-                self._recent.drop(sent.run)
+            self._recent.drop_if_done(sent)
 
 
 def is_in_inbox(ids: SpanIds, inbox: Inbox, arrived_by: float) -> bool:

@@ -40,9 +40,10 @@ log = logging.getLogger(__name__)
 # Corrections make it larger, and gRPC servers take 4 MiB unless told otherwise.
 BATCH_BYTES: Final = 1 << 20
 BATCH_REQUESTS: Final = 500
-SLICE_RECORDS: Final = 8192
+BATCH_RECORDS: Final = 2048
 MAX_GRACES: Final = 2
 CATCH_UP_SECONDS: Final = 0.25  # beyond what the first request needs, so that each does not get a step of its own
+PAUSE_SECONDS: Final = 0.001  # a request needs several turns of the loop, and should get them all between two batches
 NEVER: Final = float("inf")
 
 NOT_FORWARDED: Final = Cause(
@@ -66,6 +67,7 @@ class DelayQueue:
         self._prepare_config(config.current)()
         config.subscribe(self._prepare_config)
         pipeline.after_step.append(self._recent.keep)
+        self._database.on_rollback.append(self._recent.clear)
 
     def _prepare_config(self, config: Config) -> Swap:
         reader, settings = Reader(config.reading, Problems()), config.redaction
@@ -82,9 +84,9 @@ class DelayQueue:
     async def hold(self, signal: str, body: bytes) -> Write:
         """A large request is held in slices, so that no later turn of the loop has to take it whole."""
         redacted: list[bytes] = []
-        for part in slices(body, BATCH_BYTES, SLICE_RECORDS):
+        for part in slices(body, BATCH_BYTES, BATCH_RECORDS):
             if redacted:
-                await asyncio.sleep(0)
+                await asyncio.sleep(PAUSE_SECONDS)
             redacted.append(self._redactor.redact(signal, part) if self._redactor else part)
 
         def store() -> None:
@@ -126,9 +128,9 @@ class DelayQueue:
             is_behind = follower.follow(self._clock())
             if not self._release_some(arrived_by, BATCH_REQUESTS) and not is_behind:
                 break
-            await disk.pause()
+            await disk.pause(PAUSE_SECONDS)
         while follower.fire_timers(self._clock()):
-            await disk.pause()
+            await disk.pause(PAUSE_SECONDS)
 
     async def _catch_up_for_overdue(self) -> None:
         arrived, inbox, grace = self._held.first_arrival(), self._pipeline.inbox, self._config.current.runs.grace
@@ -184,6 +186,8 @@ class DelayQueue:
                 self._defer(request, corrected, arrived_by)
             else:
                 finished.append(request.id)
+            if counts[request.signal] >= BATCH_RECORDS:
+                break
         self._held.remove(finished)
         state.save(self._clock())
         for signal, count in counts.items():

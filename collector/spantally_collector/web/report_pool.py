@@ -106,7 +106,8 @@ class ReportPool:
         try:
             async with self._quick.place():
                 attempt = asyncio.create_task(self._run(question))
-                await asyncio.wait([attempt], timeout=QUICK_SECONDS)
+                # On a busy machine, starting a process can take longer than a quick report.
+                await asyncio.wait([attempt], timeout=QUICK_SECONDS * (1 if self._idle else 3))
             if attempt.done():
                 return attempt.result()
             if must_wait := self._slow.locked():

@@ -52,10 +52,10 @@ def test_calls_have_the_prices_of_their_dates(tmp_path):
     assert [row["cost"] for row in books.json("report", "--by", "day")] == ["1", "0.2"]
 
 
-def test_history_is_no_spike_in_a_running_services_counters(tmp_path):
+def test_an_imported_call_reaches_the_counters_only_if_it_also_comes_live(tmp_path):
     (tmp_path / "old.jsonl").write_text(json_lines([call("orphan", "gone", trace="old"), *REQUESTS]))
     with Service(tmp_path) as service:
         service.run("import", tmp_path / "old.jsonl")
         service.send(*REQUESTS, call("live", None, 7, trace="live"))
-        assert service.settled("input_tokens_total") == 7
+        assert service.settled("input_tokens_total") == 127
         assert service.json("report")[0]["input_tokens"] == 227

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from msgspec.structs import replace
 
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
@@ -84,7 +83,9 @@ class WithIds:
         self._source, self._ids = source, ids
 
     def calls(self, where, period):
-        return (replace(call, ids=self._ids.get(call.usage.total, ())) for call in self._source.calls(where, period))
+        for call in self._source.calls(where, period):
+            call.ids = self._ids.get(call.usage.total, ())
+            yield call
 
 
 def test_requests_that_we_never_saw_are_listed(books, tmp_path):

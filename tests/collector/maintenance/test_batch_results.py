@@ -98,7 +98,9 @@ def test_another_vendors_results_and_no_content_is_kept(tmp_path):
     books = Books(tmp_path)
     books.run("import", written(tmp_path / "output.jsonl", [chat(1, "o4-mini")]), "--label", "provider=azure")
     assert totals(books, "provider") == {("azure",): (1, 0, "0.00077")}
-    assert SECRET not in books.run("export").stdout + str([file.read_bytes() for file in (tmp_path / "data").iterdir()])
+    assert SECRET not in books.run("export").stdout + str(
+        [file.read_bytes() for file in (tmp_path / "data").rglob("*") if file.is_file()]
+    )
 
 
 def test_a_bad_line_is_named_and_the_rest_is_imported(tmp_path):

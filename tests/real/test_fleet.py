@@ -239,7 +239,7 @@ def test_behind_pgbouncer_with_a_role_that_only_owns_its_schema(tmp_path, postgr
 
 def test_a_server_that_has_frozen_holds_up_neither_counting_nor_a_stop(postgres, start_fleet):
     (instance,) = start_fleet(1)
-    connections = "SELECT pid FROM pg_stat_activity WHERE application_name = 'spantally' AND state = 'idle'"
+    connections = "SELECT pid FROM pg_stat_activity WHERE application_name LIKE 'spantally%'"
     frozen = [pid for (pid,) in eventually(lambda: postgres.sql(connections))]
     for pid in frozen:
         os.kill(pid, signal.SIGSTOP)

@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from support.outside import Books, Listener, Service, eventually
 from support.parts import program
 from support.servers import Collector, serving
-from support.telemetry import agent, call, event, joined, span, usage
+from support.telemetry import agent, call, event, joined, span, trace_id, usage
 
 RUN = joined(
     span("root", end=9), agent("planner", "root", 100, end=8), call("a", "planner", scope="x", end=3), call("b", "a", start=1)
@@ -29,6 +29,7 @@ def summed_by(backend):
             for resource in request.resource_spans
             for scope in resource.scope_spans
             for one in scope.spans
+            if one.trace_id.hex() == trace_id("t")  # the event's run gets a span of ours, sooner or later
         ]
 
     eventually(lambda: len(spans()) == 4)

@@ -38,7 +38,7 @@ async def running(
     api = BudgetApi(config, resolver, totals, fleet)
     webhook = Webhook(config, resolver.database, resolver.disk, problems, replica)
     registry.register(alerts)
-    await totals.follow(with_history=False)
+    await tasks.run_guarded(partial(totals.follow, with_history=False))  # a full disk must not stop the start
     async with (
         tasks.every(FOLLOW_SECONDS, totals.follow),
         tasks.every(SEND_SECONDS, alerts.watch_closing_runs),

@@ -24,7 +24,7 @@ from spantally_collector.store import retention
 from spantally_collector.store.database import Database, Write
 from spantally_collector.store.disk import Disk
 from spantally_collector.store.group_commit import GroupCommit
-from spantally_collector.store.journal import Journal
+from spantally_collector.store.journal import Journal, unresolved_runs
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.series import delete_series, load_series, save_series
 from spantally_collector.store.tombstones import NOTICE_SECONDS, Erasures
@@ -69,8 +69,9 @@ class Pipeline:
 
     def _replay_journal(self) -> None:
         """A replay is an ordinary duplicate delivery. No record may stop a restart."""
-        with self.database.transaction():
-            self._journal.take_back(self._clock())
+        if unresolved_runs(self.database):
+            with self.database.transaction():
+                self._journal.take_back(self._clock())
         for number, arrived, encoded, labels in self._journal.rows():
             try:
                 records = self._journal.decode(encoded, labels)

@@ -14,7 +14,8 @@ from spantally_collector.analysis import savings, savings_text, why, why_text
 from spantally_collector.config.access import Listen, split_address
 from spantally_collector.config.load import load_config
 from spantally_collector.config.model import Config
-from spantally_collector.demo.workload import AGENTS, INCIDENT_DAYS, SECOND, TENANTS, Workload
+from spantally_collector.demo.workload import AGENTS, INCIDENT_DAYS, TENANTS, Workload
+from spantally_collector.query.periods import SECOND
 from spantally_collector.reports import open_source
 from spantally_collector.reports.formats import money, table
 from spantally_collector.reports.totals import Query, build_report

@@ -14,9 +14,8 @@ from opentelemetry.trace import Span, StatusCode, set_span_in_context
 from opentelemetry.util.types import AttributeValue
 
 from spantally_collector.demo.exporter import JsonExporter
+from spantally_collector.query.periods import HOUR, SECOND
 
-SECOND: Final = 10**9
-HOUR: Final = 3600 * SECOND
 TENANTS: Final = {"acme": 8, "globex": 5, "initech": 3, "umbrella": 1}
 RUNS_A_DAY: Final = 70
 # For this long, the researcher's new prompt has begun with the time, so it writes to the cache and never reads it.

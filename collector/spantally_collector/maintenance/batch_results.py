@@ -14,12 +14,12 @@ from typing import Any, Final, NamedTuple
 from spantally.library.raw_usage import read_usage
 from spantally.library.usage_report import UsageError, UsageReport
 from spantally.otlp import MalformedRequest
+from spantally_collector.query.periods import SECOND
 
 Node = dict[str, Any]
 
 SCOPE: Final = "spantally.batch"
 SPANS_PER_REQUEST: Final = 500
-SECOND: Final = 10**9
 # OpenAI's id for a line starts with the time at which it was written, in hex.
 TIMED_ID: Final = re.compile(r"batch_req_([0-9a-f]{8})[0-9a-f]{24}")
 # A time outside these is not one that a vendor wrote.

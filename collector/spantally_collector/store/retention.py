@@ -14,12 +14,12 @@ from spantally.model.call import Call
 from spantally.model.money import NANOS
 from spantally.model.part import RECEIVED, Part
 from spantally.model.sums import SUMS, Sums, sums_from
+from spantally_collector.query.periods import HOUR
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.record_codec import from_json, to_json
 from spantally_collector.store.statements import keep_changes
 from spantally_collector.store.tables import storable
 
-HOUR: Final = 3600 * 10**9
 # Dimensions with too many values for totals to keep.
 PER_RUN: Final = ("user", "session", "run_id")
 BYTES_AT_ONCE: Final = 256 << 10

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from typing import Final
 
 from spantally.model.route import UNPRICED
-from spantally_collector.query.periods import Period, timestamp
+from spantally_collector.query.periods import HOUR, Period, timestamp
 from spantally_collector.query.source import Source
-from spantally_collector.reports.status.sections import HOUR, Section
+from spantally_collector.reports.status.sections import Section
 
 COLUMNS: Final = ("records", "calls", "with_twins", "without_usage", "unpriced", "input_tokens", "output_tokens")
 # Metrics and spans are exported at different moments.

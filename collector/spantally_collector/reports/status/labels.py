@@ -11,9 +11,9 @@ from spantally.model.call import UNKNOWN
 from spantally.prices import Pricer
 from spantally.problems import Lookalike
 from spantally_collector.config.model import Config
-from spantally_collector.query.periods import Period, nanos, timestamp
+from spantally_collector.query.periods import HOUR, Period, nanos, timestamp
 from spantally_collector.query.source import Source
-from spantally_collector.reports.status.sections import HOUR, MAX_SHOWN, Section, as_yaml
+from spantally_collector.reports.status.sections import MAX_SHOWN, Section, as_yaml
 
 RECENT_DAYS: Final = 30
 # Counting by these would read every call, and not only the daily sums.

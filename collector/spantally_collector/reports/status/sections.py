@@ -4,7 +4,6 @@ from typing import Any, Final
 
 import yaml
 
-HOUR: Final = 3600 * 10**9
 MAX_SHOWN: Final = 10
 
 Section = dict[str, Any]

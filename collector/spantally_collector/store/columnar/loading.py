@@ -12,12 +12,13 @@ from spantally.model.call import LABEL_DIMENSIONS, UNKNOWN, Call
 from spantally.model.money import NANOS
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
+from spantally_collector.query.periods import HOUR
 from spantally_collector.query.source import EXPIRED, dimension_of
 from spantally_collector.store import entry_codec as places
 from spantally_collector.store.columnar.columns import BASIS_COLUMNS, COLUMNS, OF_BASIS, OWN_PREFIX, SUMMED, UTC_DAY, quoted
 from spantally_collector.store.columnar.duck import Duck
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.retention import HOUR, PER_RUN, TOTALLED
+from spantally_collector.store.retention import PER_RUN, TOTALLED
 
 BYTES_AT_ONCE: Final = 3 << 20
 PARTS_AT_ONCE: Final = 250

@@ -14,6 +14,7 @@ from spantally.model.money import NANOS
 from spantally.model.record import Labels, Record
 from spantally.model.route import Claim, Terms
 from spantally.model.sums import Sums, sums_from
+from spantally_collector.query.periods import HOUR
 from spantally_collector.store.database import Database
 from spantally_collector.store.migrations.format1 import restating
 from spantally_collector.store.migrations.format1.structs import (
@@ -31,7 +32,7 @@ from spantally_collector.store.migrations.format1.structs import (
     split_ids,
     view_of,
 )
-from spantally_collector.store.retention import HOUR, TOTALLED
+from spantally_collector.store.retention import TOTALLED
 
 MAX_GROUPS_HELD: Final = 20_000
 ROWS_AT_ONCE: Final = 2000

@@ -16,11 +16,12 @@ from spantally.model.money import NANOS
 from spantally.model.part import RECEIVED, Part
 from spantally.model.record import UNTRACED
 from spantally.prices import from_nanos
-from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, is_of_others, limit_of, used_of
+from spantally_collector.config.binding import UNBOUND, Binding
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.fleet.budget_snapshot import FleetTotals
-from spantally_collector.net.auth import TENANT
+from spantally_collector.net.auth import BINDING
 from spantally_collector.query.periods import around
 from spantally_collector.reports.formats import money, printable
 from spantally_collector.store.record_codec import to_json
@@ -63,7 +64,7 @@ class Alerts:
     def _sweep(self) -> None:
         """A new or lowered budget may be past a threshold already."""
         for budget in self._config.current.budgets.limits:
-            for value, _ in self._highest(budget, None, MAX_SWEPT, []):
+            for value, _ in self._highest(budget, UNBOUND, MAX_SWEPT, []):
                 self._note(budget, value, self._sure_spent(budget, value))
 
     def _check(self, parts: list[Part]) -> None:
@@ -121,9 +122,9 @@ class Alerts:
                             self._note(budget, value, self._sure_spent(budget, value))
             await self._resolver.disk.pause()
 
-    def _sure_spent(self, budget: Budget, value: str, tenant: str | None = None) -> Spent:
-        if value != UNKNOWN or budget.period is None or tenant is not None:
-            return self._totals.spent(budget.per, budget.period, value, tenant)
+    def _sure_spent(self, budget: Budget, value: str, binding: Binding = UNBOUND) -> Spent:
+        if value != UNKNOWN or budget.period is None or binding:
+            return self._totals.spent(budget.per, budget.period, value, binding)
         name, period = around(time.time_ns(), budget.period, self._totals.zone)
         spent = self._totals.stored.spent(budget.per, name, value)  # other instances' open runs are not known here
         self._unlabelled.take_from(spent, budget.per, period)
@@ -143,39 +144,36 @@ class Alerts:
                 counts = self._database.get("budgets_exceeded") or {}
                 self._database.put("budgets_exceeded", counts | {budget.name: counts.get(budget.name, 0) + 1})
 
-    def _highest(self, budget: Budget, tenant: str | None, most: int, always: list[str]) -> list[tuple[str, int]]:
+    def _highest(self, budget: Budget, binding: Binding, most: int, always: list[str]) -> list[tuple[str, int]]:
         if budget.period is None:
             return []
         currency, period = None if budget.tokens else budget.currency, self._totals.period(budget.period)
-        values = budget.values or [*always, *self._totals.stored.highest(budget.per, period, currency, tenant, most)]
-        used = {value: used_of(budget, self._sure_spent(budget, value, tenant)) for value in values}
+        values = budget.values or [*always, *self._totals.stored.highest(budget.per, period, currency, binding, most)]
+        used = {value: used_of(budget, self._sure_spent(budget, value, binding)) for value in values}
         return sorted(used.items(), key=lambda entry: -entry[1])
 
     async def listing(self, request: web.Request) -> web.Response:
-        tenant, exceeded = request[TENANT], self._database.get("budgets_exceeded") or {}
-        budgets: list[dict[str, Any]] = [
-            {
-                "name": budget.name,
-                "per": budget.per,
-                "period": self._totals.period(budget.period) or None,
-                "limit": _amount(budget, limit_of(budget)),
-                "unit": "tokens" if budget.tokens else budget.currency,
-                "times_exceeded": exceeded.get(budget.name, 0) if tenant is None else None,
-                "highest": [
-                    {"value": value, "spent": _amount(budget, used)}
-                    for value, used in self._highest(budget, tenant, MAX_LISTED, [])[:MAX_LISTED]
-                    if used or tenant is None
-                ],
-            }
-            for budget in self._config.current.budgets.limits
-        ]
-        if tenant is not None:  # another tenant's limit is its own business
-            budgets = [
-                entry
-                for entry, budget in zip(budgets, self._config.current.budgets.limits, strict=True)
-                if (holds_for(budget, tenant) if budget.per == "tenant" else not budget.values or entry["highest"])
-                and budget.per != COMPANY
+        binding, exceeded = request[BINDING], self._database.get("budgets_exceeded") or {}
+        budgets: list[dict[str, Any]] = []
+        for budget in self._config.current.budgets.limits:
+            highest = [
+                {"value": value, "spent": _amount(budget, used)}
+                for value, used in self._highest(budget, binding, MAX_LISTED, [])[:MAX_LISTED]
+                if used or not binding
             ]
+            may_be_of_others = bool(binding and budget.values) and budget.per not in binding.dimensions and not highest
+            if not is_of_others(budget, binding) and not may_be_of_others:
+                budgets.append(
+                    {
+                        "name": budget.name,
+                        "per": budget.per,
+                        "period": self._totals.period(budget.period) or None,
+                        "limit": _amount(budget, limit_of(budget)),
+                        "unit": "tokens" if budget.tokens else budget.currency,
+                        "times_exceeded": None if binding else exceeded.get(budget.name, 0),
+                        "highest": highest,
+                    }
+                )
         return web.json_response(budgets)
 
     def collect(self) -> Iterator[Metric]:
@@ -191,7 +189,7 @@ class Alerts:
             exceeded.add_metric([budget.name], counts.get(budget.name, 0))
             listed = [EVERYONE] if budget.per == COMPANY else budget.values or config.metrics.allow.get(budget.per, [])
             shown: dict[str, int] = {}
-            for value, used in self._highest(budget, None, len(listed) + 1, listed):
+            for value, used in self._highest(budget, UNBOUND, len(listed) + 1, listed):
                 shown.setdefault(value if value in listed else OTHER, used)
             for value, used in shown.items():
                 spent.add_metric([budget.name, unit, value], used / scale)

@@ -8,14 +8,15 @@ from typing import Final
 from aiohttp import web
 
 from spantally.model.budget_context import COMPANY, EVERYONE, BudgetContext, Spent, micros
-from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, limit_of, used_of
+from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, is_of_others, limit_of, used_of
+from spantally_collector.config.binding import Binding
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.config.section import suggest
 from spantally_collector.fleet.budget_snapshot import FleetTotals
-from spantally_collector.net.auth import TENANT
+from spantally_collector.net.auth import BINDING
 from spantally_collector.net.routes import failure
-from spantally_collector.store.spend_sums import PERIODS, SESSION
+from spantally_collector.store.spend_sums import PERIODS, SESSION, USUAL_OWNERS, tracked_name
 
 MAX_WAIT_SECONDS: Final = 5
 ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
@@ -35,20 +36,20 @@ class BudgetApi:
         try:
             async with asyncio.timeout(MAX_WAIT_SECONDS):
                 if asked:
-                    await self._totals.ready(asked)
-                if self._company_periods(request[TENANT]) and not self._totals.is_ready(COMPANY):
+                    await self._totals.ready(asked, request[BINDING])
+                if self._company_periods(request[BINDING]) and not self._totals.is_ready(COMPANY):
                     await self._totals.follow()
             if trace := ids.get("trace_id"):
                 await self._resolver.catch_up([trace])
-            return web.json_response(self._answer(ids, asked, request[TENANT]))
+            return web.json_response(await self._answer(ids, asked, request[BINDING]))
         except TimeoutError:
             return failure(503, "The totals of this dimension are still being read from the ledger. List it under budgets.track.")
         except sqlite3.Error as error:
             return failure(503, f"The totals are behind, because the ledger cannot be written: {error}.")
 
-    def _company_periods(self, tenant: str | None) -> set[str | None]:
+    def _company_periods(self, binding: Binding) -> set[str | None]:
         """A bound token sees nothing of the whole company's budgets."""
-        return {budget.period for budget in self._config.current.budgets.limits if budget.per == COMPANY and tenant is None}
+        return {budget.period for budget in self._config.current.budgets.limits if budget.per == COMPANY and not binding}
 
     def _mistake(self, asked: dict[str, str]) -> str | None:
         valid = [*ID_DIGITS, *self._config.current.dimensions]
@@ -61,37 +62,38 @@ class BudgetApi:
             return "Give trace_id (with span_id for one turn), session, or a dimension such as tenant=acme."
         return None
 
-    def _answer(self, ids: dict[str, bytes], values: dict[str, str], tenant: str | None) -> BudgetContext:
+    async def _answer(self, ids: dict[str, bytes], values: dict[str, str], binding: Binding) -> BudgetContext:
         context: BudgetContext = {}
         scopes: dict[tuple[str, str | None], tuple[str, Spent]] = {}
         if trace := ids.get("trace_id"):
-            spent, context = self._totals.of_trace(trace, ids.get("span_id"), tenant)
+            spent, context = await self._totals.of_trace(trace, ids.get("span_id"), binding)
             scopes["run", None] = trace.hex(), spent
         for name, value in values.items():
             for unit in (None,) if name == SESSION else PERIODS:
-                spent, prefix = self._totals.spent(name, unit, value, tenant), f"{name}_{unit}" if unit else name
+                spent, prefix = self._totals.spent(name, unit, value, binding), f"{name}_{unit}" if unit else name
                 context |= {f"{prefix}_seen": spent.calls > 0, **spent.context(prefix)}
                 scopes[name, unit] = value, spent
-        for unit in self._company_periods(tenant):
+        for unit in self._company_periods(binding):
             scopes[COMPANY, unit] = EVERYONE, self._totals.spent(COMPANY, unit, EVERYONE)
         if values and (fleet := self._fleet):
-            context["fleet_age_seconds"] = fleet.age(values.keys() - {SESSION})
+            context["fleet_age_seconds"] = fleet.age(tracked_name(name, binding.dimensions) for name in values if name != SESSION)
 
         for budget in self._config.current.budgets.limits:
-            is_of_other_tenants = tenant is not None and budget.per == "tenant" and not holds_for(budget, tenant)
-            if (budget.per, budget.period) in scopes and not is_of_other_tenants:
+            if (budget.per, budget.period) in scopes and not is_of_others(budget, binding):
                 value, spent = scopes[budget.per, budget.period]
-                context |= _budget_keys(budget, value, spent, self._may_see_limit(budget, value, spent, tenant))
+                is_limit_shown = self._may_see_limit(budget, value, spent, binding)
+                if is_limit_shown or binding.dimensions == USUAL_OWNERS:  # a budget's name may be that of another's tenant
+                    context |= _budget_keys(budget, value, spent, is_limit_shown)
         return context
 
-    def _may_see_limit(self, budget: Budget, value: str, spent: Spent, tenant: str | None) -> bool:
-        """A budget for certain users or agents may be another tenant's, until the tenant's own calls show otherwise."""
-        if tenant is None or not budget.values:
+    def _may_see_limit(self, budget: Budget, value: str, spent: Spent, binding: Binding) -> bool:
+        """A budget for certain users or agents may be someone else's, until the token's own calls show otherwise."""
+        if not binding or not budget.values:
             return True
-        if budget.per == "tenant":
-            return value == tenant
+        if budget.per in binding.dimensions:
+            return value == binding.value_of(budget.per)
         if budget.period != "month":
-            spent = self._totals.spent(budget.per, "month", value, tenant)
+            spent = self._totals.spent(budget.per, "month", value, binding)
         return holds_for(budget, value) and spent.calls > 0
 
 

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ByteSize, Field, model_validator
+from pydantic import AfterValidator, ByteSize, ConfigDict, Field, model_validator
 
+from spantally_collector.config.binding import Binding
 from spantally_collector.config.section import Duration, Section
 
 Right = Literal["send", "scrape", "read"]
@@ -31,6 +32,12 @@ def _host_name(text: str) -> str:
     return text.strip().lower().rstrip(".")
 
 
+def _bound_value(text: str) -> str:
+    if not re.fullmatch(r"[^\x00-\x1f]+", text):
+        raise ValueError("give the value that the token is bound to, on one line, or leave the key out")
+    return text
+
+
 Address = Annotated[str, AfterValidator(lambda text: join_address(*split_address(text.strip())))]
 
 
@@ -46,20 +53,41 @@ class Tls(Section):
     client_ca_file: Path | None = None
 
 
+BoundValue = Annotated[str, AfterValidator(_bound_value)]
+
+
 class Token(Section):
-    """Where a token is kept, and what it allows. The config never holds the token itself."""
+    """Where a token is kept, and what it allows. The config never holds the token itself.
+
+    Any further key is a dimension that it is bound to. `where` takes those that have the name of a key, such as `env`.
+    """
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+    __pydantic_extra__: dict[str, BoundValue] = Field(init=False)
 
     env: str | None = None
     file: Path | None = None
     rights: Annotated[list[Right], Field(min_length=1)]
-    tenant: Annotated[str, Field(min_length=1)] | None = None
+    tenant: BoundValue | None = None
+    where: dict[str, BoundValue] = {}
+    sees_cost: bool = False
+
+    @property
+    def binding(self) -> Binding:
+        values = self.__pydantic_extra__ | self.where | ({"tenant": self.tenant} if self.tenant else {})
+        return Binding(tuple(sorted(values.items())), self.sees_cost)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.env is None) == (self.file is None):
             raise ValueError("a token needs either `env`, the name of an environment variable, or `file`")
-        if self.tenant is not None and "scrape" in self.rights:
-            raise ValueError("a token that is bound to a tenant cannot have the scrape right: /metrics shows every tenant")
+        if twice := self.where.keys() & {*self.__pydantic_extra__, *(["tenant"] if self.tenant else [])}:
+            raise ValueError(f"`{min(twice)}` is given twice")
+        for name in self.binding.dimensions:
+            if "scrape" in self.rights:
+                raise ValueError(f"a token that is bound to a {name} cannot have the scrape right: /metrics shows every {name}")
+            if "send" in self.rights and name != "tenant":
+                raise ValueError(f"only `tenant` binds what a token sends, so one with `{name}` can only have the read right")
         return self
 
 
@@ -76,7 +104,7 @@ class Auth(Section):
 
 
 class Limits(Section):
-    request_bytes: Annotated[ByteSize, Field(gt=0, le=_MAX_REQUEST_BYTES)] = ByteSize(64 << 20)
+    request_bytes: Annotated[ByteSize, ConfigDict, Field(gt=0, le=_MAX_REQUEST_BYTES)] = ByteSize(64 << 20)
     in_flight_bytes: ByteSize = ByteSize(128 << 20)
     request_timeout: Annotated[Duration, Field(gt=0)] = 30
     idle_timeout: Annotated[Duration, Field(gt=0)] = 120

@@ -77,6 +77,8 @@ class _Reader:
             return [self.read(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._read_mapping(node, place)
+        if not node.value and place[:2] == ("auth", "tokens") and len(place) > 3 and place[3] not in ("env", "file"):
+            return ""  # were it left out, a token whose binding a template has not filled in would read everything
         return None if node.tag.endswith(":null") else node.value
 
     def _read_mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:

@@ -92,6 +92,8 @@ class Config(Section):
             for index, budget in enumerate(self.budgets.limits)
             if budget.per not in ("run", COMPANY)
         ]
+        for index, token in enumerate(self.auth.tokens):
+            used += [(("auth", "tokens", index, name), name) for name in token.binding.dimensions]
         used += [(("prices",), name) for name in self.prices.dimensions]
         used += [(("statements", "by", index), name) for index, name in enumerate(self.statements.by) if name not in OF_THE_ROUTE]
         used += [(("fixed_costs", index, "seat_of"), cost.seat_of) for index, cost in enumerate(self.fixed_costs)]

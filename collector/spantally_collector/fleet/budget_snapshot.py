@@ -7,11 +7,12 @@ from typing import Any, Final, NamedTuple
 
 from spantally.model.budget_context import LARGEST, Spent
 from spantally.model.money import NANOS
+from spantally_collector.config.binding import UNBOUND, Binding
 from spantally_collector.config.section import zone_named
 from spantally_collector.query.periods import around
-from spantally_collector.store.budget_totals import SUMS, BudgetTotals
+from spantally_collector.store.budget_totals import SUMS, BudgetTotals, owner_in
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.spend_sums import PERIODS
+from spantally_collector.store.spend_sums import PERIODS, tracked_name
 from spantally_collector.store.tables import storable
 
 _COLUMNS: Final = f"dimension, period, value, tenant, currency, {', '.join(SUMS)}"
@@ -25,7 +26,7 @@ class Amounts(NamedTuple):
     cost: int
 
 
-# By dimension, period and value, and then by tenant and currency.
+# By dimension, period and value, and then by owner and currency.
 Rows = dict[tuple[str, str, str], dict[tuple[str, str], Amounts]]
 
 
@@ -66,10 +67,10 @@ class FleetTotals:
         """Some of the dimensions and values whose totals have changed."""
         return {self._news.popleft() for _ in range(min(most, len(self._news)))}
 
-    def spent(self, dimension: str, period: str, value: str, tenant: str | None) -> Spent:
-        spent = Spent()
-        for (owner, currency), found in self._rows.get((dimension, period, storable(value)), {}).items():
-            if tenant in (None, owner):
+    def spent(self, dimension: str, period: str, value: str, binding: Binding = UNBOUND) -> Spent:
+        spent, name, wanted = Spent(), tracked_name(dimension, binding.dimensions), owner_in(binding)
+        for (owner, currency), found in self._rows.get((name, period, storable(value)), {}).items():
+            if wanted in (None, owner):
                 spent.add_sums(found.calls, found.unpriced, found.input, found.output, currency, found.cost)
         return spent
 

@@ -19,7 +19,7 @@ from spantally_collector.store.budget_totals import BudgetTotals
 from spantally_collector.store.database import Database
 from spantally_collector.store.fleet_progress import read_progress
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.spend_sums import SESSION
+from spantally_collector.store.spend_sums import SESSION, split_name
 from spantally_collector.store.unsent_alerts import REMEMBER_SECONDS, sent_digests
 from spantally_collector.tasks import Clock
 
@@ -97,7 +97,7 @@ class Replicator:
         return not state["dimensions"].keys() >= set(dimensions)
 
     def _dimensions(self) -> list[str]:
-        return [name for name in BudgetTotals(self._local).state()["dimensions"] if name != SESSION]
+        return [name for name in BudgetTotals(self._local).state()["dimensions"] if split_name(name)[0] != SESSION]
 
     def _resolve_stored(self, work: Work | None = None) -> None:
         """Takes some of the waits that are over, or of the long runs that need another look."""

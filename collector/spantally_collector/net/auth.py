@@ -17,11 +17,12 @@ from typing import Final
 from aiohttp import web
 
 from spantally_collector.config.access import Auth, Right, Token
+from spantally_collector.config.binding import UNBOUND, Binding
 from spantally_collector.errors import UserError
 from spantally_collector.net.status_codes import FORBIDDEN, FOREIGN, UNAUTHENTICATED, Refusal
 
-# On every request to one of the service's routes: the only tenant that the reader may see, or None for all.
-TENANT: Final = web.RequestKey[str | None]("tenant")
+# On every request to one of the service's routes: the calls that the reader may see.
+BINDING: Final = web.RequestKey[Binding]("binding")
 
 # Public DNS cannot answer for these, so no web site can be served under them. Containers reach their host under `.internal`.
 _RESERVED_SUFFIXES = (".localhost", ".internal")
@@ -76,16 +77,21 @@ class Gate:
         self.open -= self.granted
         if not (on_loopback or auth.open_read):
             self.open.discard("read")
-        if any(token.tenant is not None and "read" in token.rights for token in auth.tokens):
-            self.open.discard("scrape")  # or that reader would find the other tenants' spend on the same port
+        if any(token.binding and "read" in token.rights for token in auth.tokens):
+            self.open.discard("scrape")  # or that reader would find the others' spend on the same port
         self._on_loopback = on_loopback
         self._hosts = {"localhost", socket.gethostname().lower(), *auth.hosts}
         self._last_known_host = ""
 
     def admit(self, right: Right, authorization: str | None) -> str | None:
         """Returns the tenant that the caller is bound to, or raises Refusal."""
-        if right in self.open:
-            return None
+        return None if right in self.open else self._binding(right, authorization).value_of("tenant")
+
+    def admit_http(self, right: Right, headers: Mapping[str, str]) -> str | None:
+        binding = self.binding_of(right, headers)
+        return None if binding is UNBOUND else binding.value_of("tenant")
+
+    def _binding(self, right: Right, authorization: str | None) -> Binding:
         token = self._tokens.get(self._digest(_presented_token(authorization or "")))
         if right not in self.granted:
             raise Refusal(FORBIDDEN, f"Nobody has the {right} right on this address: give it to a token under auth.tokens.")
@@ -93,18 +99,19 @@ class Gate:
             raise Refusal(UNAUTHENTICATED, f"A token with the {right} right is needed.")
         if right not in token.rights:
             raise Refusal(FORBIDDEN, f"This token lacks the {right} right.")
-        return token.tenant
+        return token.binding
 
-    def admit_http(self, right: Right, headers: Mapping[str, str]) -> str | None:
+    def binding_of(self, right: Right, headers: Mapping[str, str]) -> Binding:
+        """Of an HTTP request. Raises Refusal."""
         if (origin := headers.get("Origin")) is not None and (right == "send" or not self._is_own_page(origin, headers)):
             raise Refusal(FOREIGN, "Requests from web pages are refused.")
         if right not in self.open:
-            return self.admit(right, headers.get("Authorization"))
+            return self._binding(right, headers.get("Authorization"))
         if self._on_loopback and (host := headers.get("Host", "")) != self._last_known_host:
             if not self._is_known_host(host):
                 raise Refusal(FOREIGN, "This port is on loopback, and the request's Host is not in auth.hosts.")
             self._last_known_host = host
-        return None
+        return UNBOUND
 
     def _digest(self, token: bytes) -> bytes:
         return hmac.digest(self._key, token, "sha256")

@@ -17,7 +17,7 @@ class Route(NamedTuple):
     handler: Handler
     right: Right | None = "read"  # None for a probe
     parameters: Collection[str] | None = ()  # None where the handler checks them, or they are the browser's
-    hides_cost: bool = False  # from a tenant that has a selling price; any other route refuses such a tenant
+    hides_cost: bool = False  # from a token whose calls have a selling price; any other route refuses such a token
 
     def mistake_in(self, request: web.Request) -> str | None:
         """An ignored parameter would give the answer to another question."""

@@ -9,6 +9,7 @@ from spantally.model.money import NANOS, exact
 from spantally.model.sums import Sums
 from spantally.prices import Pricer
 from spantally.prices.patterns import literals, matches
+from spantally_collector.config.binding import Binding
 from spantally_collector.config.statements import SellingPrice
 from spantally_collector.query.conditions import Condition
 
@@ -16,9 +17,11 @@ MILLION: Final = 10**6
 _exact: Final = cache(exact)
 
 
-def is_sold_to(tenant: str, prices: Sequence[SellingPrice]) -> bool:
-    """Whether any of a tenant's calls may have a selling price."""
-    return any(matches(price.when.get("tenant", "*"), [tenant]) for price in prices)
+def is_customer(binding: Binding, prices: Sequence[SellingPrice]) -> bool:
+    """Whether a token must not see costs, because some of its calls may have a selling price."""
+    exact_names = [(name, value) for name, value in binding.pairs if name not in ("model", "provider")]  # those have aliases
+    may_be_sold = any(all(matches(price.when.get(name, "*"), [value]) for name, value in exact_names) for price in prices)
+    return bool(binding) and not binding.sees_cost and may_be_sold
 
 
 class PriceList:

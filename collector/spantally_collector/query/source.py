@@ -10,6 +10,7 @@ from spantally.model.sums import Sums
 from spantally.prices import Pricer
 from spantally.prices.modifiers import special
 from spantally.prices.patterns import matches
+from spantally_collector.config.binding import Binding
 from spantally_collector.config.model import Config
 from spantally_collector.config.section import suggest
 from spantally_collector.errors import UserError
@@ -162,6 +163,10 @@ def check_dimension(name: str, valid: Sequence[str]) -> str:
             f"`{name}` is not a dimension. {hint}" + (f" The valid ones are: {', '.join(valid)}." if "?" in hint else ".")
         )
     return plain
+
+
+def filters_of(binding: Binding) -> list[Filter]:
+    return [Filter(name, (value,), is_configured=True) for name, value in binding.pairs]
 
 
 def parse_filters(texts: Sequence[str], config: Config) -> list[Filter]:

@@ -14,6 +14,7 @@ from spantally.model.route import UNPRICED
 from spantally.model.usage import BUCKETS, Usage
 from spantally.prices import Pricer, from_nanos
 from spantally.settings import Rules
+from spantally_collector.config.binding import Binding
 from spantally_collector.query.periods import timestamp
 from spantally_collector.store.ledger import Ledger
 
@@ -72,8 +73,8 @@ def _view(view: ResolvedView, run: bytes) -> Node:
 
 
 class CallDetails:
-    def __init__(self, ledger: Ledger, run: bytes, rules: Rules, tenant: str | None) -> None:
-        self._ledger, self._run, self._rules, self._tenant = ledger, run, rules, tenant
+    def __init__(self, ledger: Ledger, run: bytes, rules: Rules, binding: Binding) -> None:
+        self._ledger, self._run, self._rules, self._binding = ledger, run, rules, binding
         self._workspace = Workspace(ledger, rules.across_processes)
         self._max_records = 0
 
@@ -132,7 +133,7 @@ class CallDetails:
             groups = [group for group in self._grouped(views + spare) if any(view in views for view in group.views)]
             reasons = list(dict.fromkeys(reason for group in groups for reason in group.reasons))
             replays = [view for group in groups for view in group.views if view in spare]
-        own_replays = [view for view in replays if self._tenant in (None, view.labels.get("tenant"))]
+        own_replays = [view for view in replays if all(view.labels.get(name) == value for name, value in self._binding.pairs)]
         if replays and not own_replays and not any(view.is_replay for view in views):
             reasons = [reason for reason in reasons if reason != REPLAY]
         node = {

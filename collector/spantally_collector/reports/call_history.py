@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from spantally.model.call import Call
 from spantally.prices import from_nanos
+from spantally_collector.config.binding import Binding
 from spantally_collector.query.periods import timestamp
 from spantally_collector.reports.call_details import Node, counts_of
 from spantally_collector.store.ledger import Ledger
@@ -56,13 +57,13 @@ def _node(entry: _Entry, before: _Entry | None) -> Node:
     }
 
 
-def histories_of(ledger: Ledger, calls: Sequence[Call], tenant: str | None) -> dict[Call, list[Node]]:
-    """An entry is in a call's history if the two share a record. With `tenant`, entries of other tenants are left out."""
+def histories_of(ledger: Ledger, calls: Sequence[Call], binding: Binding) -> dict[Call, list[Node]]:
+    """An entry is in a call's history if the two share a record. Entries outside the binding are left out."""
     by_view = {view: call for call in calls for view in _views_of(call)}
     histories: dict[Call, list[_Entry]] = {call: [] for call in calls}
     for part in read_parts(ledger, positions_of(ledger, {run for run, _ in by_view})):
         for entry in part.entries:
-            if entry.is_spend() and tenant in (None, entry.dimension("tenant")):
+            if entry.is_spend() and binding.holds(entry):
                 for call in {by_view[view] for view in _views_of(entry) if view in by_view}:
                     _add(histories[call], _Entry(entry, part.written, part.reason))
     return {call: list(map(_node, history, [None, *history])) for call, history in histories.items()}

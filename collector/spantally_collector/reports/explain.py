@@ -13,6 +13,7 @@ from typing import Final
 from spantally.model.call import Call
 from spantally.model.record import AGENT, RESTATED, TOOL, Record
 from spantally.settings import Rules
+from spantally_collector.config.binding import UNBOUND, Binding
 from spantally_collector.reports.call_details import CallDetails, Node, counts_of
 from spantally_collector.reports.call_history import histories_of
 from spantally_collector.reports.repeats import mark_repeats
@@ -25,24 +26,24 @@ MAX_UNCOUNTED: Final = 2000  # views and aggregates that are no call of this run
 MAX_DEPTH: Final = 30
 
 
-def explain(ledger: Ledger, run: bytes, rules: Rules, tenant: str | None = None, max_calls: int = MAX_CALLS) -> Node:
-    """With `tenant`, other tenants' calls and the spans around them are left out."""
+def explain(ledger: Ledger, run: bytes, rules: Rules, binding: Binding = UNBOUND, max_calls: int = MAX_CALLS) -> Node:
+    """With a binding, other calls and the spans around them are left out."""
     positions, outline = positions_of(ledger, [run]), Outline(run)
 
     def calls() -> Iterator[Call]:
         for part in read_parts(ledger, positions):
             for call in part.entries if part.run == run else ():
-                if call.is_current and call.is_spend() and tenant in (None, call.dimension("tenant")):
+                if call.is_current and call.is_spend() and binding.holds(call):
                     outline.add_call(call)
                     yield call
 
     shown = heapq.nsmallest(max_calls, calls(), key=lambda call: (-call.cost, call.at, call.views))
     left_out = outline.rows - len(shown)
-    details, histories = CallDetails(ledger, run, rules, tenant), histories_of(ledger, shown, tenant)
-    tree = _Tree(details, shows_labels=tenant is None and not left_out)
+    details, histories = CallDetails(ledger, run, rules, binding), histories_of(ledger, shown, binding)
+    tree = _Tree(details, shows_labels=not binding and not left_out)
     for call in sorted(shown, key=lambda call: (call.part, call.at)):
         tree.add_call(call, histories[call])
-    if tenant is None and not left_out:
+    if not binding and not left_out:
         counted = {view for call in shown for place, view in enumerate(call.views) if call.run_of_view(place) == run}
         records = (record for part in read_parts(ledger, positions, with_records=True) for record in part.records)
         views = (record for record in records if record.view and not record.flags & RESTATED)

@@ -13,9 +13,10 @@ from spantally.model.lookups import Lookups
 from spantally.model.record import IMPORTED
 from spantally.model.totals import Totals
 from spantally.settings import Rules
+from spantally_collector.config.binding import UNBOUND, Binding
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import ALL_TIME, SECOND, Period, now, timestamp
-from spantally_collector.query.source import EXPIRED, Filter, Ranking, Side, Slice
+from spantally_collector.query.source import EXPIRED, Filter, Ranking, Side, Slice, filters_of
 from spantally_collector.reports.totals import Row, fields_of
 from spantally_collector.store.columnar.runs import last_calls, lately_active
 from spantally_collector.store.columnar.slicing import Ranker
@@ -147,18 +148,18 @@ def search_runs(source: LedgerSource, text: str, within: Sequence[Filter], rules
     }
 
 
-def _has_calls(ledger: Ledger, run: bytes, tenant: str | None) -> bool:
+def _has_calls(ledger: Ledger, run: bytes, binding: Binding) -> bool:
     calls = (call for part in read_parts(ledger, positions_of(ledger, [run])) if part.run == run for call in part.entries)
-    return any(call.is_current and call.is_spend() and tenant in (None, call.dimension("tenant")) for call in calls)
+    return any(call.is_current and call.is_spend() and binding.holds(call) for call in calls)
 
 
-def find_run(source: LedgerSource, name: str, tenant: str | None = None) -> bytes:
+def find_run(source: LedgerSource, name: str, binding: Binding = UNBOUND) -> bytes:
     ledger, name = source.ledger, _cleaned(name)
     runs = runs_starting_with(ledger, name.lower()) if may_be_trace_id(name) else []
-    if tenant is not None or len(runs) > 1:
-        runs = [run for run in runs if _has_calls(ledger, run, tenant)] or (runs if tenant is None else [])
+    if binding or len(runs) > 1:
+        runs = [run for run in runs if _has_calls(ledger, run, binding)] or ([] if binding else runs)
     if not runs:
-        within = [] if tenant is None else [Filter("tenant", [tenant])]
+        within = filters_of(binding)
         matches = _matches(source, name, within)
         traces = [trace for test in matches[:1] for trace in _costliest(source, [*within, test], ALL_TIME, MAX_MATCHES)]
         runs = list(map(bytes.fromhex, traces))

@@ -12,6 +12,8 @@ ALL_TIME: Final = ""
 QUARTER_HOUR: Final = 900 * 10**9  # every time zone's midnight falls on one
 FOR_ALL_TIME: Final = (ALL_TIME,)
 PERIODS: Final = ("day", "week", "month")
+SEPARATOR: Final = "\x1f"  # no bound value has one
+USUAL_OWNERS: Final = ("tenant",)
 
 
 @final
@@ -29,18 +31,38 @@ def value_of(call: Call, dimension: str) -> str:
     return EVERYONE if dimension == COMPANY else call.dimension(dimension)
 
 
+def tracked_name(dimension: str, owners: tuple[str, ...]) -> str:
+    """Totals are split by their owner, so that a bound token gets only its own. The owner is the tenant, unless the name lists
+    other dimensions, as `user/team` does.
+    """
+    return dimension if owners in ((), USUAL_OWNERS) else "/".join([dimension, *owners])
+
+
+def split_name(name: str) -> tuple[str, tuple[str, ...]]:
+    """The dimension, and those of the owner."""
+    names = name.split("/")
+    return names[0], tuple(names[1:]) or USUAL_OWNERS
+
+
+def _owner_of(call: Call, owners: tuple[str, ...]) -> str:
+    if len(owners) == 1:
+        return call.dimension(owners[0])
+    return SEPARATOR.join([call.dimension(name).replace(SEPARATOR, "\ufffd") for name in owners])
+
+
 def sum_entries(
-    parts: list[Part], dimension: str, since: int, periods: dict[int, tuple[str, ...]]
+    parts: list[Part], name: str, since: int, periods: dict[int, tuple[str, ...]]
 ) -> dict[tuple[str, str, str, str], SpendSums]:
-    """By period, value, tenant and currency. `periods` gives those of each quarter of an hour."""
+    """By period, value, owner and currency. `periods` gives those of each quarter of an hour."""
+    dimension, owners = split_name(name)
     sums: dict[tuple[str, str, str, str], SpendSums] = {}
     for part in parts:
         for call in part.entries:
             if not call.is_spend() or call.at < since or (dimension == SESSION and SESSION not in call.labels):
                 continue
-            value, tenant, sign = value_of(call, dimension), call.dimension("tenant"), call.sign
+            value, owner, sign = value_of(call, dimension), _owner_of(call, owners), call.sign
             for period in FOR_ALL_TIME if dimension == SESSION else periods[call.at // QUARTER_HOUR]:
-                key = period, value, tenant, call.terms.currency
+                key = period, value, owner, call.terms.currency
                 found = sums.get(key)
                 if found is None:
                     found = SpendSums()

@@ -10,11 +10,11 @@ from isal import isal_zlib
 
 from spantally.problems import Problems
 from spantally_collector.config.live import LiveConfig
-from spantally_collector.net.auth import TENANT
+from spantally_collector.net.auth import BINDING
 from spantally_collector.net.listeners import SHUTDOWN_SECONDS, Port
 from spantally_collector.net.routes import Route, failure
 from spantally_collector.net.status_codes import UNAUTHENTICATED, Refusal
-from spantally_collector.query.selling import is_sold_to
+from spantally_collector.query.selling import is_customer
 from spantally_collector.web.prometheus import Metrics
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -69,18 +69,13 @@ def _application(port: Port, routes: list[Route], config: LiveConfig, problems: 
         route = by_handler.get(request.match_info.handler) or Route(request.path, handler, parameters=None)
         if route.right is not None:
             try:
-                request[TENANT] = port.gate.current.admit_http(route.right, request.headers)
+                request[BINDING] = port.gate.current.binding_of(route.right, request.headers)
             except Refusal as refusal:
                 return refuse(refusal, "Authorization" in request.headers or route.right == "scrape")
-            tenant = request[TENANT]
-            if (
-                tenant is not None
-                and route.handler in by_handler
-                and not route.hides_cost
-                and is_sold_to(tenant, config.current.selling)
-            ):
+            shows_cost = route.handler in by_handler and not route.hides_cost
+            if shows_cost and is_customer(request[BINDING], config.current.selling):
                 return failure(
-                    403, "This shows costs, and the token's tenant has a selling price. It can read reports and statements."
+                    403, "This shows costs, and the token's calls may have a selling price. It can read reports and statements."
                 )
         if mistake := route.mistake_in(request):
             return failure(400, mistake)

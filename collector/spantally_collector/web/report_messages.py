@@ -6,6 +6,7 @@ import struct
 from typing import Any, Final, NamedTuple
 
 from spantally.prices import PriceSettings
+from spantally_collector.config.binding import UNBOUND, Binding
 
 SIZE: Final = struct.Struct(">Q")
 
@@ -13,7 +14,7 @@ SIZE: Final = struct.Struct(">Q")
 class Question(NamedTuple):
     kind: str
     parameters: dict[str, list[str]]
-    tenant: str | None  # the only one that the asker may see
+    binding: Binding = UNBOUND  # the calls that the asker may see
 
     def get(self, name: str) -> str | None:
         return self.parameters[name][0] if name in self.parameters else None

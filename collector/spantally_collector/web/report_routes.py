@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from spantally_collector.config.live import LiveConfig
-from spantally_collector.net.auth import TENANT
+from spantally_collector.net.auth import BINDING
 from spantally_collector.net.routes import Route, failure
 from spantally_collector.tasks import Work
 from spantally_collector.web.report_messages import Question
@@ -23,7 +23,7 @@ def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str
             parameters |= {name: [value] for name, value in request.match_info.items()}
             if kind == "about":
                 parameters = {name: [address] for name, address in addresses.items()}
-            return await respond(Question(kind, parameters, request[TENANT]))
+            return await respond(Question(kind, parameters, request[BINDING]))
 
         return handle
 

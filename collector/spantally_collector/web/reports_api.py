@@ -15,8 +15,8 @@ from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
 from spantally_collector.query import periods
 from spantally_collector.query.filters import match_filters
-from spantally_collector.query.selling import is_sold_to
-from spantally_collector.query.source import Filter, Source, dimensions_of, parse_filters
+from spantally_collector.query.selling import is_customer
+from spantally_collector.query.source import Filter, Source, dimensions_of, filters_of, parse_filters
 from spantally_collector.reports import explain, formats, open_source, runs, selling, totals
 from spantally_collector.reports.rows import Rows, parse_per
 from spantally_collector.reports.status import local_status
@@ -54,8 +54,8 @@ def answer(config: Config, question: Question) -> Answer:
 class Reports:
     def __init__(self, config: Config, question: Question) -> None:
         self._config, self._question = config, question
-        self._bound = [] if question.tenant is None else [Filter("tenant", (question.tenant,))]
-        self._is_customer = question.tenant is not None and is_sold_to(question.tenant, config.selling)
+        self._bound = filters_of(question.binding)
+        self._is_customer = is_customer(question.binding, config.selling)
         self._notes: list[str] = []
 
     def answer(self) -> Answer:
@@ -97,7 +97,8 @@ class Reports:
             "has_data": has_data,
             "addresses": {port: address for port, (address,) in self._question.parameters.items()},
             "scheme": "https" if config.tls else "http",
-            "tenant": self._question.tenant,
+            "tenant": self._question.binding.value_of("tenant"),
+            "bound_to": dict(self._question.binding.pairs),
             "shows_cost": not self._is_customer,
             "is_fleet": config.ledger.postgres is not None,
         }
@@ -115,7 +116,7 @@ class Reports:
         with self._source() as source:
             query = self._query(source)
             if self._is_customer and (query.per or query.as_model is not None):
-                return _json({"error": "per and as_model show costs, and the token's tenant has a selling price."}, 403)
+                return _json({"error": "per and as_model show costs, and the token's calls may have a selling price."}, 403)
             if not self._bound:
                 self._notes += moved_months(source, source.ledger, query.period)
             report = Rows(query, config)
@@ -166,9 +167,9 @@ class Reports:
             return runs.notable_runs(source, query.where, query.period, rules, count)
 
     def _run(self) -> object:
-        config, tenant, name = self._config, self._question.tenant, self._question.parameters["run"][0]
+        config, binding, name = self._config, self._question.binding, self._question.parameters["run"][0]
         with open_source(config, warns=False, max_backlog=None if runs.may_be_trace_id(name) else MAX_BACKLOG) as source:
-            return explain.explain(source.ledger, runs.find_run(source, name, tenant), config.rules(Problems()), tenant)
+            return explain.explain(source.ledger, runs.find_run(source, name, binding), config.rules(Problems()), binding)
 
     def _statements(self) -> object:
         with open_ledger(self._config) as ledger:
@@ -180,6 +181,6 @@ class Reports:
         return found
 
     def _status(self) -> object:
-        if self._question.tenant is not None:
-            return _json({"error": "The status covers every tenant, so this token cannot read it."}, 403)
+        if self._bound:
+            return _json({"error": "The status covers all calls, so this token cannot read it."}, 403)
         return local_status(self._config, MAX_BACKLOG)

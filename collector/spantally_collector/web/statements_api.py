@@ -4,9 +4,10 @@ import io
 from dataclasses import replace
 from typing import Final
 
+from spantally_collector.config.binding import Binding
 from spantally_collector.errors import UserError
-from spantally_collector.query.selling import is_sold_to
-from spantally_collector.query.source import Filter
+from spantally_collector.query.selling import is_customer
+from spantally_collector.query.source import filters_of
 from spantally_collector.statements.books import Books, Request, for_customer, month_named, parse_by
 from spantally_collector.statements.model import Statement
 from spantally_collector.statements.rows import record_of, selected
@@ -15,24 +16,26 @@ from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.statements import read_closings
 from spantally_collector.web.report_messages import Answer, Question
 
-FOR_TENANTS: Final = ("month", "state", "by", "closed_at", "reopened_at")
+FOR_BOUND_TOKENS: Final = ("month", "state", "by", "closed_at", "reopened_at")
 
 
 def list_statements(ledger: Ledger, question: Question) -> object:
     records = [record_of(closing) for closing in read_closings(ledger.tables)]
-    return records if question.tenant is None else [{name: record[name] for name in FOR_TENANTS} for record in records]
+    return [{name: record[name] for name in FOR_BOUND_TOKENS} for record in records] if question.binding else records
 
 
-def _of_tenant(books: Books, request: Request, tenant: str) -> Statement:
+def _own_rows(books: Books, request: Request, binding: Binding) -> Statement:
     if closing := books.closing_of(request.month):
-        if "tenant" not in closing.by:
-            raise UserError(f"{closing.month} was not closed by tenant, so this token has no rows in its statement.")
+        if lacking := [name for name in binding.dimensions if name not in (*closing.by, "provider")]:
+            raise UserError(f"{closing.month} was not closed by {lacking[0]}, so this token has no rows in its statement.")
         whole = books.frozen(closing, request.by)
     else:
         by = books.config.statements.by if request.by is None else request.by
-        whole = books.draft(replace(request, by=list(dict.fromkeys([*by, "tenant"])))).statement
-    own = replace(selected(whole, [Filter("tenant", (tenant,))]), by=whole.by if closing else by, notes=[])
-    if is_sold_to(tenant, books.config.selling) or any(line.price != line.amount for line in own.lines):
+        whole = books.draft(replace(request, by=list(dict.fromkeys([*by, *binding.dimensions])))).statement
+    own = replace(selected(whole, filters_of(binding)), by=whole.by if closing else by, notes=[])
+    if binding.sees_cost:
+        return own
+    if is_customer(binding, books.config.selling) or any(line.price != line.amount for line in own.lines):
         return for_customer(own)
     return replace(own, has_prices=False)
 
@@ -45,7 +48,7 @@ def read_statement(books: Books, question: Question) -> tuple[Answer, list[str]]
         raise UserError("format must be json, csv or focus.")
     month = month_named(named)
     request = Request(month, parse_by(question.parameters.get("by", []), books.config, books.closing_of(month)))
-    statement = books.statement(request) if question.tenant is None else _of_tenant(books, request, question.tenant)
+    statement = _own_rows(books, request, question.binding) if question.binding else books.statement(request)
     out = io.StringIO()
     write_statement(statement, wanted, out)
     headers = {"Content-Type": "application/json", "Spantally-Month": "closed" if statement.closing else "open"}

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from spantally.problems import Problems
+from spantally_collector.config.binding import Binding
 from spantally_collector.errors import UserError
 from spantally_collector.fleet.alert_claims import CLAIM_SECONDS, Claim
 from spantally_collector.maintenance.reprice import reprice
@@ -181,12 +182,15 @@ def test_the_snapshot_follows_the_fleets_totals(tmp_path, postgres):
         spend(fleet[1], "a", "acme", 5)
         assert fleet.wait(20) and totals.age(["tenant"]) > DAY
         BudgetTotals(fleet[0].pipeline.ledger).track(["tenant"], "UTC", time.time_ns())
-        assert fleet.wait(1) and totals.spent("tenant", month, "acme", None).input == 5 and totals.age(["tenant"]) < 60
+        assert fleet.wait(1) and totals.spent("tenant", month, "acme").input == 5 and totals.age(["tenant"]) < 60
         assert totals.take_news(9) == {("tenant", "acme")}
         spend(fleet[1], "b", "nul\0byte", 3)
         fleet.wait(20).wait(1)
-        assert [totals.spent("tenant", month, name, None).input for name in ("acme", "nul\0byte")] == [5, 3]
-        assert totals.take_news(9) == {("tenant", "nul\ufffdbyte")} and not totals.spent("tenant", month, "acme", "globex").calls
+        assert [totals.spent("tenant", month, name).input for name in ("acme", "nul\0byte")] == [5, 3]
+        assert (
+            totals.take_news(9) == {("tenant", "nul\ufffdbyte")}
+            and not totals.spent("tenant", month, "acme", Binding((("tenant", "globex"),))).calls
+        )
 
 
 def test_a_claim_on_an_alert_lapses_unless_it_was_sent(tmp_path, postgres):

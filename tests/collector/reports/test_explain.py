@@ -3,6 +3,7 @@
 import pytest
 
 from spantally.problems import Problems
+from spantally_collector.config.binding import Binding
 from spantally_collector.reports.explain import explain
 from support.inside import Inside, tiny_limits
 from support.made_up import made_up
@@ -93,7 +94,7 @@ def test_a_tenant_sees_nothing_of_another(inside):
         span("root", None, {"tenant.id": "globex"}), call("theirs", "root"), call("ours", "between", 200, start=5)
     ).settle()
     inside.send(span("between", "root", {"tenant.id": "acme"}), event(usage(300), trace="t", points_at="root", time=50)).settle()
-    run = explained(inside, tenant="acme")
+    run = explained(inside, binding=Binding((("tenant", "acme"),)))
     assert [node["id"] for node in calls_of(run)] == [span_id("ours")]
     assert "globex" not in str(run) and "unknown" not in str(run["nodes"])
 

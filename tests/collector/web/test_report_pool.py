@@ -35,7 +35,7 @@ def with_pool(scenario):
         config = LiveConfig(Config())
         pool = ReportPool(config, lambda _: asyncio.sleep(0), [sys.executable, "-c", SLEEPER])
         try:
-            return await scenario(lambda seconds: asyncio.create_task(pool.ask(Question(str(seconds), {}, None))), pool, config)
+            return await scenario(lambda seconds: asyncio.create_task(pool.ask(Question(str(seconds), {}))), pool, config)
         finally:
             await pool.close()
 

@@ -12,13 +12,16 @@ from support.outside import Service
 from support.telemetry import NOON, call, joined, span, span_id, trace_id
 
 TOKENS = {
-    "sender": (["send"], None),
-    "scraper": (["scrape"], None),
-    "reader": (["read"], None),
-    "acme": (["send", "read"], "acme"),
-    "newcomer": (["read"], "newcomer"),
+    "sender": (["send"], {}),
+    "scraper": (["scrape"], {}),
+    "reader": (["read"], {}),
+    "acme": (["send", "read"], {"tenant": "acme"}),
+    "newcomer": (["read"], {"tenant": "newcomer"}),
+    "search": (["read"], {"team": "search"}),
+    "both": (["read"], {"tenant": "acme", "where": {"team": "search"}}),
+    "al": (["read"], {"user": "al"}),
 }
-GLOBEX = {"tenant.id": "globex", "user.id": "gina", "session.id": "gossip", "gen_ai.agent.name": "gadget"}
+GLOBEX = {"tenant.id": "globex", "user.id": "gina", "session.id": "gossip", "gen_ai.agent.name": "gadget", "team": "growth"}
 BUDGETS = [
     {"name": "globex_contract", "per": "tenant", "values": ["globex"], "period": "month", "cost": 98765},
     {"name": "cap", "per": "user", "values": ["gina"], "period": "day", "tokens": 87654},
@@ -26,9 +29,10 @@ BUDGETS = [
     {"name": "partners", "per": "tenant", "values": ["globex", "acme"], "period": "day", "tokens": 500_000},
     {"name": "own", "per": "user", "values": ["al"], "period": "day", "tokens": 600_000},
     {"name": "anyone", "per": "user", "period": "day", "tokens": 700_000},
+    {"name": "plan", "per": "team", "values": ["growth"], "period": "month", "tokens": 765_430},
     {"name": "company", "period": "week", "tokens": 987_650},
 ]
-SECRETS = ["globex", "gina", "gossip", "gadget", "galaxy", "98765", "87654", "76543", "654321", trace_id("theirs")]
+SECRETS = ["globex", "growth", "gina", "gossip", "gadget", "galaxy", "98765", "87654", "76543", "654321", trace_id("theirs")]
 
 # What to ask of each route of the API, to draw out globex's data. A new route fails until it is listed.
 QUESTIONS = {
@@ -40,16 +44,18 @@ QUESTIONS = {
         "?by=tenant&where=tenant=glob*",
         "?where=tenant=globe&where=user=gin&where=model=galax",
         "?by=user&where=tenant!=acme",
+        "?by=team&where=team=grow*",
     ],
     "/api/v1/why": ["", "?since=1h&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/savings": ["", "?month=this&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
-    "/api/v1/runs": ["", "?where=tenant=glob*"],
+    "/api/v1/runs": ["", "?where=tenant=glob*", "?search=goss"],
     "/api/v1/runs/{run}": [trace_id("shared"), trace_id("theirs")[:8]],
     "/api/v1/statements": [""],
     "/api/v1/statement": ["?month=this", "?month=this&by=user,model&format=csv", "?month=this&by=session&format=focus"],
     "/api/v1/status": [""],
     "/api/v1/budget": [
         "?tenant=acme",
+        "?team=growth",
         "?tenant=globex&user=gina&session=gossip&agent=gadget",
         "?user=al&session=own",
         f"?trace_id={trace_id('theirs')}&span_id={span_id('z')}",
@@ -79,16 +85,16 @@ def paths(tmp_path_factory):
 def service(tmp_path_factory):
     time.sleep(max(0, 90 - (time.time() + 60) % 86400))  # away from midnight
     folder, tokens, now = tmp_path_factory.mktemp("service"), [], time.time() - NOON - 1
-    for name, (rights, tenant) in TOKENS.items():
+    for name, (rights, binding) in TOKENS.items():
         (folder / name).write_text(f"secret-of-{name}")
-        tokens.append({"file": str(folder / name), "rights": rights, "tenant": tenant})
+        tokens.append({"file": str(folder / name), "rights": rights, **binding})
     theirs = joined(
         span("root", None, GLOBEX, trace="shared", start=now),
         call("a", "root", 654321, model="galaxy", out=0, trace="shared", start=now),
         call("z", None, 654321, GLOBEX, model="galaxy", out=0, trace="theirs", start=now),
     )
-    own = call("b", "root", 5, {"user.id": "al", "session.id": "own"}, trace="shared", start=now)
-    with Service(folder, auth={"tokens": tokens}, budgets={"limits": BUDGETS}) as started:
+    own = call("b", "root", 5, {"user.id": "al", "session.id": "own", "team": "search"}, trace="shared", start=now)
+    with Service(folder, auth={"tokens": tokens}, budgets={"limits": BUDGETS}, attribution={"team": ["team"]}) as started:
         for request, name in ((theirs, "sender"), (own, "acme")):
             headers = {"Content-Type": "application/json"} | bearer(name)
             assert started.request("http", "POST", "/v1/traces", json.dumps(request), headers).status == 200
@@ -126,8 +132,8 @@ def secrets_seen_by(service, name, path):
     return {secret for secret in SECRETS if secret in text}
 
 
-@pytest.mark.parametrize("name", ["acme", "newcomer"])
-def test_no_route_shows_a_bound_token_anything_of_another_tenant(service, paths, name):
+@pytest.mark.parametrize("name", ["acme", "newcomer", "search", "both", "al"])
+def test_no_route_shows_a_bound_token_anything_of_others(service, paths, name):
     assert {path: seen for path in paths if (seen := secrets_seen_by(service, name, path))} == {}
 
 
@@ -142,6 +148,20 @@ def test_a_bound_token_still_sees_its_own_limits(service):
     assert not service.api("budget?tenant=globex", headers=bearer("acme"))["budget_partners_applies"]
     assert [budget["name"] for budget in service.api("budgets", headers=bearer("acme"))] == ["partners", "own", "anyone"]
     assert [service.api("about", headers=bearer(name))["has_data"] for name in ("acme", "newcomer")] == [True, False]
+
+
+@pytest.mark.parametrize("name", ["search", "both", "al"])
+def test_a_token_that_is_bound_to_any_dimension_reads_its_own_calls(service, name):
+    def ask(path):
+        return service.api(path, headers=bearer(name))
+
+    assert [(row["team"], row["input_tokens"]) for row in ask("report?by=team")] == [("search", 5)]
+    assert [node["id"] for node in ask(f"runs/{trace_id('shared')}")["nodes"] if node["kind"] == "call"] == [span_id("b")]
+    assert [(row["tenant"], row["calls"]) for row in ask("statement?month=this")] == [("acme", 1)]
+    context = ask(f"budget?trace_id={trace_id('shared')}&tenant=acme&session=own&team=search")
+    scopes = ("trace", "tenant_day", "session", "team_month")
+    assert [context[f"{scope}_cumulative_input_tokens"] for scope in scopes] == [5] * 4
+    assert [budget["name"] for budget in ask("budgets")] == ["partners", "own", "anyone"]
 
 
 @pytest.mark.parametrize("path", QUESTIONS)

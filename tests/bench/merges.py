@@ -3,6 +3,9 @@
 One service calls one model through four libraries, with no tenant, user or session to tell calls apart, and response ids on
 only half of its views. One library streams without usage. Three calls in ten have a twin: a sibling span, a span in a trace of
 its own, or a log event. Twins' starts are up to 100 ms apart and their ends up to 15 ms, as in the recorded corpus.
+
+With --tenants, each trace's root names one of so many. With --unrelated, one more call in ten is known only from a span or an
+event that is in no trace, so that any merge with it is false.
 """
 
 import argparse
@@ -20,7 +23,7 @@ MS, EPOCH = 10**6, 1_797_000_000 * 10**9
 ORIGIN, ROUTE = Origin(1, {"service": "shop"}), Route("openai", "gpt-4o")
 
 
-def one_call(pick, number, end):
+def one_call(pick, number, end, tenants, has_unrelated):
     """Its records, with the views last."""
     run, root = pick.randbytes(16), pick.randbytes(8)
     start = end - int(pick.lognormvariate(7.3, 0.7) * MS) - 200 * MS
@@ -31,9 +34,13 @@ def one_call(pick, number, end):
         described = View(emitter, "gen-ai", ROUTE, usage, ids)
         return Record(run, pick.randbytes(8), parent, CALL, flags, {}, ORIGIN, 0, start, end, described)
 
+    if has_unrelated and pick.random() < 0.1:
+        is_event = pick.random() < 0.5
+        return [view("alone", run, b"", end if is_event else start, end, usage, (EVENT | UNTRACED) * is_event)]
+    labels = {"tenant": str(pick.randrange(tenants))} if tenants else {}
     emitter = pick.choice(["a", "b", "c", "streams"])
     records = [
-        Record(run, root, b"", PLAIN, 0, {}, ORIGIN, 0, start - MS, end + MS),
+        Record(run, root, b"", PLAIN, 0, labels, ORIGIN, 0, start - MS, end + MS),
         view(emitter, run, root, start, end, None if emitter == "streams" else usage),
     ]
     inner_start, inner_end = start + pick.randrange(100 * MS), end - pick.randrange(15 * MS)
@@ -47,13 +54,13 @@ def one_call(pick, number, end):
     return records
 
 
-def measure(rate, count, seed):
+def measure(rate, count, seed, tenants=0, has_unrelated=False):
     pick, end, truth = random.Random(seed), EPOCH, {}
     engine = DEFAULT.runtime.new_engine(MemoryStore())
     for number in range(count):
         end += int(pick.expovariate(rate) * 10**9)
-        records = one_call(pick, number, end)
-        truth |= {record.id: (number, record.view.usage is not None) for record in records[1:]}
+        records = one_call(pick, number, end, tenants, has_unrelated)
+        truth |= {record.id: (number, record.view.usage is not None) for record in records if record.view}
         engine.add(records)
     runs = engine.resolve(Work(list(engine.inbox.runs), is_final=True), 0).workspace.runs.values()
     calls = [call for run in runs for call in run.new_entries if call.is_spend()]
@@ -70,7 +77,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tenants", type=int, default=0)
+    parser.add_argument("--unrelated", action="store_true")
     args = parser.parse_args()
     print("In 10,000 calls: calls a second | false merges | missed twins | the same two where a view lacks usage | miscount")
     for rate in (1, 10, 100, 1000):
-        print(rate, *measure(rate, args.calls, args.seed), sep=" | ", flush=True)
+        print(rate, *measure(rate, args.calls, args.seed, args.tenants, args.unrelated), sep=" | ", flush=True)

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from spantally import spend_of
+from support.inside import Inside
 from support.telemetry import agent, call, event, span, tool, trace_id, usage
 
 
@@ -45,6 +46,18 @@ CASES = {
     "one that lacks usage does not join two": (
         [call("a", "r", None, scope="x"), call("b", "r"), call("c", "r", 200, scope="y")],
         [100, 200],
+    ),
+    "one lacks usage, and the event that ends with it has a span in another trace": (
+        [call("a", "r", None, scope="x"), call("b", "r", scope="y", trace="u"), event(usage(100))],
+        [0, 100],
+    ),
+    "one lacks usage, and the event that ends with it has a span with another start": (
+        [call("a", "r", None, scope="x"), call("b", scope="y", trace="u", start=-2, end=1), event(usage(100))],
+        [0, 100],
+    ),
+    "one lacks usage, and an event of another process ends with it": (
+        [call("a", "r", None, scope="x", resource={"process.pid": 2}), event(usage(100))],
+        [0, 100],
     ),
     "a failure below the winner": ([call("a", "r", scope="x", end=5), call("b", "a", None, failed=True)], [0, 100]),
     "a wrapper of one": ([call("a", "r", 90, scope="x", end=5), call("b", "a", 100, start=1)], [100]),
@@ -165,3 +178,36 @@ def test_a_twin_without_usage_is_found_among_many_emitters():
         )
     ]
     assert inputs(*pairs) == list(range(100, 120))
+
+
+def stream(trace, tenant, start=0, session=None):
+    return call("a", "r", None, {"tenant.id": tenant, "session.id": session}, scope="x", trace=trace, start=start, end=1)
+
+
+UNTRACED_SPAN = call("b", trace="own", start=0.01, end=0.999)
+RIVALS = {
+    "a span with one candidate": ([stream("t", "ann"), UNTRACED_SPAN], {"ann": 100}, 1, False),
+    "a span with a far rival": ([stream("t", "ann"), stream("u", "bob", -0.1), UNTRACED_SPAN], {"ann": 100}, 2, False),
+    "a span with a close rival": ([stream("t", "ann"), stream("u", "bob", -0.01), UNTRACED_SPAN], {"unknown": 100}, 3, True),
+    "a span with an equal rival": ([stream("t", "ann"), stream("u", "ann", -0.01), UNTRACED_SPAN], {"ann": 100}, 2, True),
+    "an event with one candidate": ([stream("t", "ann"), event(usage(100))], {"ann": 100}, 1, True),
+    "an event with two": ([stream("t", "ann"), stream("u", "bob", -5), event(usage(100))], {"unknown": 100}, 3, True),
+    "an event with two in its session": (
+        [stream("t", "ann", 0, "s"), stream("u", "ann", -5, "s"), event(usage(100) | {"session.id": "s"})],
+        {"ann": 100},
+        2,
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIVALS)
+@pytest.mark.parametrize("step", [1, -1])
+def test_time_alone_gives_tokens_to_a_tenant_only_if_no_other_could_have_them(name, step, tmp_path):
+    requests, tokens, calls, is_reported = RIVALS[name]
+    inside = Inside(tmp_path)
+    for request in requests[::step]:
+        inside.send(request).settle()
+    assert {one.dimension("tenant"): one.usage.input for one in inside.calls() if one.usage} == tokens
+    assert len(inside.calls()) == calls
+    assert bool(Inside(tmp_path / "at once").send(*requests).settle().causes()["uncertain_twin"]) == is_reported

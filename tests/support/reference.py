@@ -6,7 +6,7 @@ records. Labels are as the telemetry gives them, with no lookups.
 
 import re
 from collections import namedtuple
-from itertools import combinations, permutations
+from itertools import permutations
 
 from spantally.library.settings import DEFAULT
 from spantally.library.spend import read_records
@@ -216,6 +216,16 @@ def nested_and_lacking(a, b):
     return nested(a, b) and a.failed == b.failed
 
 
+def one_session(a, b):
+    return "session" in a.labels and a.labels["session"] == b.labels.get("session")
+
+
+def placed_apart(a, b):
+    have_starts = not any(view.is_event or view.start == view.end for view in (a, b))
+    apart = (a.record.parent and b.record.parent) or (have_starts and abs(a.start - b.start) > 500 * MS)
+    return a.run != b.run and one_service(a, b) and apart
+
+
 def simultaneous(a, b):
     starts, ends, no_start = abs(a.start - b.start), abs(a.end - b.end), a.start == a.end or b.start == b.end
     if a.run == b.run:
@@ -223,7 +233,7 @@ def simultaneous(a, b):
         close = ends <= 250 * MS and (no_start or (starts <= 500 * MS and overlap(a, b)))
         close = close and (a.failed == b.failed or bare_siblings)
     else:
-        related = a.labels.get("session") == b.labels.get("session") or a.record.origin.process == b.record.origin.process
+        related = one_session(a, b) or a.record.origin.process == b.record.origin.process
         agree = related if no_start else starts <= 120 * MS and one_contains_other(a, b, MS)
         close = ends <= 20 * MS and agree and a.failed == b.failed and not (a.record.parent and b.record.parent)
     return close and not (a.counts and b.counts) and one_service(a, b) and stacked(a, b)
@@ -260,13 +270,13 @@ def shows_again(later, original):
 RULES = (pointer, shared_id, nested_and_equal, concurrent, phase, nested_and_lacking, simultaneous, echo, declared_run)
 
 
-def closest_first(pairs):
-    def distance(pair):
-        a, b = pair
-        ends = abs(a.end - b.end)
-        return ends + (ends if a.start == a.end or b.start == b.end else abs(a.start - b.start)), sorted([a.order, b.order])
+def distance(a, b):
+    ends = abs(a.end - b.end)
+    return ends + (ends if a.start == a.end or b.start == b.end else abs(a.start - b.start))
 
-    return sorted(pairs, key=distance)
+
+def closest_first(pairs):
+    return sorted(pairs, key=lambda pair: (distance(*pair), sorted(view.order for view in pair)))
 
 
 class Matching:
@@ -283,8 +293,23 @@ class Matching:
         lone = [(a, b) for a, b in permutations(views, 2) if points_at(a, b) and len(self.groups[a]) == 1]
         self.pair(pointer, [(a, b) for a, b in lone if not any(view.is_event for view in self.groups[b])])
         for rule in RULES:
-            self.pair(rule, [(a, b) for a, b in combinations(views, 2) if a.run != b.run and rule(a, b)])
+            pairs = [(a, b) for a, b in permutations(views, 2) if a.run != b.run and rule(a, b)]
+            undecided = [view for view in views if rule is simultaneous and self.is_undecidable(self.groups[view], pairs)]
+            self.pair(rule, [(a, b) for a, b in pairs if a not in undecided and b not in undecided])
         self.join_replays()
+
+    def is_undecidable(self, group, pairs):
+        """Whether counts that came in no trace could as well go to another run."""
+        choices = [
+            (a, b) for a, b in closest_first(pairs) if a in group and self.may_join(simultaneous, group, self.groups[b], False)
+        ]
+        if not choices or not any(view.counts for view in group) or any(view.record.parent for view in group):
+            return False
+        best = choices[0]
+        rivals = [(a, b) for a, b in choices if b.run != best[1].run]
+        if any(view.start != view.end for view in group):
+            rivals = [(a, b) for a, b in rivals if distance(a, b) <= 4 * distance(*best) + MS and b.labels != best[1].labels]
+        return bool(rivals) and not one_session(*best)
 
     def join(self, a, b):
         joined = self.groups[a] + self.groups[b]
@@ -310,6 +335,7 @@ class Matching:
         return not (
             self.wrappers & {*first, *second}
             or (rule in (nested_and_lacking, simultaneous) and both(lambda view: view.counts))
+            or (rule is simultaneous and any(placed_apart(*pair) for pair in pairs))
             or (rule is echo and both(lambda view: view.view.route.model))
             or (rule in (concurrent, simultaneous, echo, declared_run) and any(contradict(*pair) for pair in pairs))
             or (

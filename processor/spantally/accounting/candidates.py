@@ -37,6 +37,7 @@ class Candidates:
         self.current_slots: set[int] = set()
         self._found: list[ResolvedView] = []  # not yet searched from
         self._searches_left = MAX_SEARCHED
+        self._has_bare = False
         self._by_id: dict[str, ResolvedView] = {}
         self._by_declared_run: dict[int, ResolvedView] = {}
         self._hours: list[int] | None = None
@@ -72,10 +73,14 @@ class Candidates:
         """A view that is no call's own is left out only on the strength of what a search finds."""
         self._searches_left -= 1
         earlier = view.earlier
-        return self._searches_left > 0 or earlier is None or earlier.kind != MODEL_CALL or rules.may_be_replay(view)
+        if self._searches_left > 0 or earlier is None or earlier.kind != MODEL_CALL or rules.may_be_replay(view):
+            return True
+        # It may be alone because several views could be its twin, and must not join the only one that is at hand.
+        return self._has_bare and len(earlier.views) == 1 and view.usage is not None and rules.is_detached(view.record)
 
     def _take(self, run: Run, view: ResolvedView) -> None:
         view.is_gathered = True
+        self._has_bare = self._has_bare or view.usage is None
         view.earlier = self._workspace.call_of(run, view.record.id)
         self.views.append(view)
 

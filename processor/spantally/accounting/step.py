@@ -18,6 +18,7 @@ from spantally.accounting.workspace import Workspace
 from spantally.matching.aggregates import decide, mark_below, thread_of
 from spantally.matching.merge import MergedCall, merge
 from spantally.matching.pairing import group_views
+from spantally.matching.rivals import UNCERTAIN_TWIN
 from spantally.matching.views import ResolvedView
 from spantally.model.call import AGGREGATE, HISTORY, MODEL_CALL, UNDECIDED, UNEXPLAINED, UNKNOWN, WAITING, WRAPPER, Call
 from spantally.model.part import Part
@@ -105,8 +106,11 @@ class Step:
         for group in group_views(related, candidates.wrappers, pricer) if related else []:
             if group.is_wrapper:
                 wrappers.extend(group.views)
-            else:
-                self._apply(MergedCall(group.views[0]) if len(group.views) == 1 else merge(group, pricer))
+                continue
+            call = self._apply(MergedCall(group.views[0]) if len(group.views) == 1 else merge(group, pricer))
+            if group.doubt and not call.part:
+                worth = call.cost if call.terms.currency == "USD" else 0
+                self._problems.note(UNCERTAIN_TWIN, call.emitters, call.terms.route.model or UNKNOWN, worth=worth)
         return wrappers
 
     def _withdraw(self, call: Call) -> None:

@@ -12,7 +12,7 @@ from librt.vecs import append, vec
 from mypy_extensions import i64, mypyc_attr
 
 from spantally.matching.multimap import MultiMap
-from spantally.matching.rules import BARE_ENDS, BARE_ENDS_APART, COUNTS_REACH, SECOND, is_detached
+from spantally.matching.rules import BARE_ENDS, BARE_ENDS_APART, BARE_STARTS_APART, COUNTS_REACH, SECOND, is_detached
 from spantally.model.keys import text_hash
 from spantally.model.record import Record, View
 from spantally.model.usage import Usage
@@ -189,7 +189,11 @@ class Search:
         if (traits | self._view.traits) & LACKS_USAGE:
             if is_same_emitter or ends > BARE_ENDS:
                 return False
-            return (ends <= BARE_ENDS_APART and (traits | self._view.traits) & DETACHED != 0) or self._is_same_run(words, row)
+            if self._is_same_run(words, row):
+                return True
+            has_no_start = words[row + START] == words[row + END] or self._view.start == self._view.end
+            starts_agree = has_no_start or abs(words[row + START] - self._view.start) <= BARE_STARTS_APART
+            return ends <= BARE_ENDS_APART and starts_agree and (traits | self._view.traits) & DETACHED != 0
         if not _pairs_meet(words[row + OUTPUTS], self._view.outputs) or not _pairs_meet(words[row + INPUTS], self._view.inputs):
             return False
         if ends > COUNTS_REACH and abs(words[row + START] - self._view.start) > COUNTS_REACH:

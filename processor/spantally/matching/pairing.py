@@ -6,7 +6,7 @@ views are nested or start at the same instant. The result depends only on the vi
 
 from typing import Final, final
 
-from spantally.matching import rules
+from spantally.matching import rivals, rules
 from spantally.matching.neighbours import Pair, pairs_near, pairs_with_one_id
 from spantally.matching.rules import Rule
 from spantally.matching.views import MAX_NESTING, ResolvedView
@@ -28,6 +28,7 @@ class Group:
         self.is_failed = view.is_failed()
         self.is_wrapper = False  # it is over several calls, so its views are aggregates
         self.has_original = True
+        self.doubt = rivals.SURE  # about which run its counts belong to
 
 
 def group_views(views: list[ResolvedView], known_wrappers: list[ResolvedView], pricer: Pricer) -> list[Group]:
@@ -106,10 +107,22 @@ class _Pairing:
                 and self._group(pair.one) is not self._group(pair.other)
                 and rule.holds(pair.one, pair.other, self._pricer)
             ]
+            if across_runs and rule is rules.SIMULTANEOUS:
+                self._weigh_rivals(pairs)
             joined = self._join_all(pairs, rule)
             if not joined or not is_crowded:
                 return
             views = [view for view in views if view.rank not in joined]
+
+    def _weigh_rivals(self, pairs: list[Pair]) -> None:
+        choices: dict[Group, list[Pair]] = {}
+        for pair in sorted(pairs, key=_by_distance):
+            first, second = self._group(pair.one), self._group(pair.other)
+            if first.has_usage != second.has_usage and self._can_join(first, second, rules.SIMULTANEOUS, False):
+                counted_first = pair if first.has_usage else Pair(pair.other, pair.one)
+                choices.setdefault(self._group(counted_first.one), []).append(counted_first)
+        for group, possible in choices.items():
+            group.doubt = max(group.doubt, rivals.doubt(group.views, possible))
 
     def _join_all(self, pairs: list[Pair], rule: Rule) -> set[int]:
         joined: set[int] = set()
@@ -136,6 +149,8 @@ class _Pairing:
         # What lacks counts or a model can join one call, and must not make one call of two.
         if (rule is rules.SIMULTANEOUS or rule is rules.NESTED_WITHOUT_USAGE) and first.has_usage and second.has_usage:
             return False
+        if rule is rules.SIMULTANEOUS and max(first.doubt, second.doubt) == rivals.UNDECIDABLE:
+            return False
         if rule is rules.ECHO and first.has_model and second.has_model:
             return False
         is_one_to_one = rule is not rules.PHASE and rule is not rules.ECHO
@@ -144,6 +159,8 @@ class _Pairing:
         for one in first.views:
             for other in second.views:
                 if rules.are_kept_apart(one, other) or (yields and rules.contradict(one, other, self._pricer)):
+                    return False
+                if rule is rules.SIMULTANEOUS and rules.are_placed_apart(one, other):
                     return False
                 if is_one_to_one and one.view.emitter == other.view.emitter:
                     is_allowed = rules.are_nested(one, other) or (allows_repeats and _is_repeat(one, other))
@@ -160,6 +177,7 @@ class _Pairing:
         first.has_model = first.has_model or second.has_model
         first.is_failed = first.is_failed or second.is_failed
         first.has_original = first.has_original or second.has_original
+        first.doubt = max(first.doubt, second.doubt)
         for view in second.views:
             self._groups[view.rank] = first
 

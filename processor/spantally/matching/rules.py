@@ -208,6 +208,20 @@ def is_detached(record: Record) -> bool:
     return not record.parent or record.flags & UNTRACED != 0
 
 
+def share_session(one: ResolvedView, other: ResolvedView) -> bool:
+    return "session" in one.labels and one.labels["session"] == other.labels.get("session")
+
+
+def are_placed_apart(one: ResolvedView, other: ResolvedView) -> bool:
+    """A view that ends with one of a call's views is not that call if another of them has a trace, or a start, of its own."""
+    first, second = one.record, other.record
+    if first.run == second.run or not _same_service(one, other):
+        return False
+    if not is_detached(first) and not is_detached(second):
+        return True
+    return not _is_point(one) and not _is_point(other) and abs(first.start - second.start) > BARE_STARTS
+
+
 def _simultaneous(one: ResolvedView, other: ResolvedView, pricer: Pricer) -> bool:
     first, second = one.record, other.record
     starts, ends = abs(first.start - second.start), abs(first.end - second.end)
@@ -220,7 +234,7 @@ def _simultaneous(one: ResolvedView, other: ResolvedView, pricer: Pricer) -> boo
         is_close = is_close and (same_outcome or are_bare_siblings)
     else:
         if has_no_start:
-            agree = one.labels.get("session") == other.labels.get("session") or first.origin.process == second.origin.process
+            agree = share_session(one, other) or first.origin.process == second.origin.process
         else:
             agree = starts <= BARE_STARTS_APART and (_contains(first, second, CLOCK_STEP) or _contains(second, first, CLOCK_STEP))
         is_close = ends <= BARE_ENDS_APART and agree and same_outcome and (is_detached(first) or is_detached(second))

@@ -1,6 +1,8 @@
 """Each kind of advice is applied: its problem goes, the next one shows, and no other number gets worse."""
 
 import json
+import random
+from itertools import accumulate
 
 import pytest
 import yaml
@@ -172,3 +174,49 @@ def test_an_export_that_stores_nothing_has_been_received_too(tmp_path):
     with Service(tmp_path) as service:
         service.send(event({"note": "no call"}, name="started"))
         assert "Nothing has been received" not in service.run("status").stdout
+
+
+def tool_loop(trace, prompts, answers):
+    reasons = ["tool_calls"] * (len(prompts) - 1) + ["stop"]
+    return [
+        call(turn, "r", prompt, {"gen_ai.response.finish_reasons": reason}, out=answer, trace=trace, start=2 * turn, scope="kit")
+        for turn, (prompt, answer, reason) in enumerate(zip(prompts, answers, reasons, strict=True), 1)
+    ]
+
+
+def random_loops(count):
+    pick = random.Random(1)
+    for _ in range(count):
+        answers = [pick.randrange(20, 80) for _ in range(pick.randint(1, 4))] + [pick.randrange(100, 500)]
+        growth = [answer + int(pick.lognormvariate(6, 1.2)) for answer in answers[:-1]]
+        yield list(accumulate([pick.randrange(500, 3000), *growth])), answers
+
+
+def test_sums_so_far_are_reported_until_a_row_says_so(tmp_path):
+    loops = list(random_loops(20))
+    requests = [one for trace, loop in enumerate(loops) for one in tool_loop(trace, *(list(accumulate(side)) for side in loop))]
+    inside = Inside(tmp_path / "without").send(*requests).settle()
+    (case,) = problems(inside.status())["calls_accumulate"]["cases"]
+    assert (case["emitter"], case["count"]) == ("kit", sum(len(prompts) > 2 for prompts, _ in loops))
+    assert float(case["worth_usd"]) > 0
+
+    change = {"quirks": ["calls_accumulate"], "fields": {"finish_reason": ["gen_ai.response.finish_reasons"]}}
+    rows = [{"name": "kit", "amends": True, "when": {"scope": "kit"}, **change}]
+    assert inside.restart(dialects=rows).status()["problems"] == []
+    mended = Inside(tmp_path / "with", dialects=rows).send(*requests).settle()
+    assert mended.ledger()["input"] == sum(sum(prompts) for prompts, _ in loops)
+
+
+@pytest.mark.parametrize(
+    "loops",
+    [
+        [([1000, 1200, 1400], [50, 60, 200])],
+        [([1000, 2000, 3000, 4000], [50, 100, 150, 200])],
+        [([500, 3000, 7000], [20, 40, 300])],
+        [([500, 1100], [20, 300])] * 10,
+        [([1000, 2200, 3600], [50, 110, 310]), *random_loops(10)],
+    ],
+)
+def test_ordinary_loops_are_not_taken_for_sums(loops, tmp_path):
+    requests = [one for trace, loop in enumerate(loops) for one in tool_loop(trace, *loop)]
+    assert Inside(tmp_path).send(*requests).settle().status()["problems"] == []

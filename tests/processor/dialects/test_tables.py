@@ -99,8 +99,7 @@ def test_without_its_row_each_case_is_still_right_or_flagged(tmp_path_factory, m
     silent = [
         (row, case) for (row, case), found in flags_of_wrong.items() if found <= flags(case, tmp_path_factory.mktemp("with"))
     ]
-    # Sums so far look like the counts of any loop whose prompt and answers grow.
-    assert silent == [("spring-ai", "bug-sibling-calls-accumulate")]
+    assert silent == []
     right = tried - {case for _, case in flags_of_wrong}
     assert f"Of the {len(tried)} cases that those rows read, {len(right)} stay right" in " ".join(MANUAL.read_text().split())
 

@@ -7,16 +7,17 @@ from spantally.problems import Problems
 from spantally.redaction.identities import mask_credentials
 from spantally_collector.config.model import Config
 from spantally_collector.query.health import Health
-from spantally_collector.query.source import Source
 from spantally_collector.reports import open_source
 from spantally_collector.reports.status.emitters import emitter_rows, sender_rows
 from spantally_collector.reports.status.labels import label_sections
 from spantally_collector.reports.status.problems import Adviser, problem_sections
+from spantally_collector.reports.status.sums_so_far import summed_calls
 from spantally_collector.store.database import Database
 from spantally_collector.store.health import read_health
+from spantally_collector.store.queries import LedgerSource
 
 
-def read_status(config: Config, source: Source, health: Health) -> dict[str, Any]:
+def read_status(config: Config, source: LedgerSource, health: Health) -> dict[str, Any]:
     pricer = Pricer(config.prices, Problems())
     emitters = emitter_rows(source, health.records_by_emitter)
     adviser = Adviser(config, pricer, source, [row["emitter"] for row in emitters if row["calls"]])
@@ -26,7 +27,7 @@ def read_status(config: Config, source: Source, health: Health) -> dict[str, Any
         "unresolved_runs": health.unresolved_runs,
         "emitters": emitters,
         "labels": label_sections(source, config, pricer, health.lookalikes),
-        "problems": problem_sections(health.problems, adviser),
+        "problems": problem_sections(health.problems + summed_calls(source.snapshot), adviser),
         "senders": sender_rows(source, health.token_metrics),
         "forward": health.forward,
         "replica": health.replica,

@@ -15,6 +15,7 @@ from spantally.dialects.count_words import count_in
 from spantally.dialects.row import listed
 from spantally.dialects.source import Patterns
 from spantally.dialects.vocabulary import (
+    CALLS_ACCUMULATE,
     INPUT_EXCLUDES_CACHE,
     OUTPUT_EXCLUDES_REASONING,
     TOTAL_HIDES_REASONING,
@@ -23,6 +24,7 @@ from spantally.dialects.vocabulary import (
 from spantally.extract import audit
 from spantally_collector.query.health import Problem
 from spantally_collector.reports.status.sections import Section
+from spantally_collector.reports.status.sums_so_far import CALLS_LOOK_SUMMED
 
 # Their details are keys.
 OF_KEYS: Final = (audit.UNKNOWN_DIALECT.name, audit.UNREAD_COUNT.name, audit.MODEL_WITHOUT_CALL.name)
@@ -32,7 +34,11 @@ PROVEN: Final = {
     audit.OUTPUT_PROVEN_APART.name: OUTPUT_EXCLUDES_REASONING,
 }
 # Only the user can know whether these quirks are true, so their advice names them and no row is drafted.
-POSSIBLE: Final = {audit.TOTAL_ABOVE_PARTS.name: TOTAL_HIDES_REASONING, "unexplained_total": TOTAL_IS_TRUSTED}
+POSSIBLE: Final = {
+    audit.TOTAL_ABOVE_PARTS.name: TOTAL_HIDES_REASONING,
+    "unexplained_total": TOTAL_IS_TRUSTED,
+    CALLS_LOOK_SUMMED.name: CALLS_ACCUMULATE,
+}
 
 
 class DialectAdviser:

@@ -22,6 +22,7 @@ DAY = 24 * HOUR
 START = start_of(date(2026, 11, 2))  # a Monday
 EARLIER, LATER = Period(START, START + 7 * DAY), Period(START + 7 * DAY, START + 14 * DAY)
 BOTH = Period(EARLIER.since, LATER.until)
+NOVEMBER = Period(START - DAY, START + 29 * DAY)
 TENANTS = {"acme": 4, "globex": 3, "initech": 2, "umbrella": 1}
 PROVIDERS = {"gpt-4o": "openai", "gpt-4.1": "openai", "gpt-4o-mini": "openai", "claude-sonnet-4-5": "anthropic", "o1": "openai"}
 AGENTS = {"planner": ["gpt-4o", "gpt-4.1"], "coder": ["gpt-4.1", "claude-sonnet-4-5"], "writer": ["gpt-4o"]}
@@ -136,6 +137,43 @@ CHANGES = {
         "price_and_model_mix",
     ),
     "even growth": (lambda runs, seed: runs + _extra(seed, 50), {}, "more_calls"),
+}
+
+
+def _month(seed, *more_sessions):
+    """15 sessions a weekday, and from each of some days of the month on, that many more."""
+    extra = [(Period(NOVEMBER.since + (day - 1) * DAY, NOVEMBER.until), count) for day, count in more_sessions]
+    stretches = enumerate([(NOVEMBER, 15), *extra])
+    return [run for place, (period, count) in stretches for run in clean_runs(f"{seed} {place}", period, count)]
+
+
+# For the forecast.
+MONTHS = {
+    "level": _month,
+    "tripled on the 10th": lambda seed: _month(seed, (10, 30)),
+    "growing by a tenth a week": lambda seed: _month(seed, *((day, 0.65) for day in range(3, 30, 3))),
+}
+INCIDENT = LATER.until + 10 * HOUR
+
+
+def _burst(seed, hours, sessions_a_day, **labels):
+    runs = clean_runs(f"burst {seed}", Period(INCIDENT, INCIDENT + (hours + 1) * HOUR), sessions_a_day)
+    return [run for run in runs if run.has(**labels)]
+
+
+def _runaway(seed):
+    return [Run(INCIDENT, {"tenant": "initech", "agent": "writer"}, "gpt-4o", conversation(random.Random(seed), "gpt-4o", 70))]
+
+
+# For spikes: the runs that are added after the two weeks, and whom the alert should name.
+SPIKES = {
+    "an agent's burst": (
+        lambda seed: _burst(seed, 1, 8000, tenant="globex", agent="coder"),
+        {"tenant": "globex", "agent": "coder"},
+    ),
+    "a runaway": (_runaway, {"tenant": "initech"}),
+    "a tenant at five times": (lambda seed: _burst(seed, 38, 200, tenant="acme"), {"tenant": "acme"}),
+    "everything at three times": (lambda seed: _burst(seed, 38, 100), {}),
 }
 
 

@@ -1,93 +1,73 @@
-"""Says where the month's spend will end, if its remaining days are like the last two weeks'."""
+"""Says where a month's or a week's spend will end."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, tzinfo
-from math import sqrt
-from statistics import fmean
+from datetime import date
 from typing import Final, NamedTuple
 
 from spantally.model.money import from_nanos
 from spantally.prices import PriceSettings
+from spantally_collector.analysis.projection import Range, project
+from spantally_collector.analysis.series import Key, among_costliest, series, usual_days
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import ALL_TIME, ONE_DAY, UNITS, Period, around, day_of, start_of
 from spantally_collector.query.source import Source
 from spantally_collector.reports.formats import Amount, money, table
-from spantally_collector.reports.totals import Query, Row, total_of
+from spantally_collector.reports.totals import Query, Row
 
-USUAL_DAYS: Final = 14
-MIN_DAYS: Final = 7  # so that they have a weekend
-# Student's t for a range that holds nine times in ten, by the number of days less the two means.
-SPREADS: Final = {5: 2.02, 6: 1.94, 7: 1.89, 8: 1.86, 9: 1.83, 10: 1.81, 11: 1.80, 12: 1.78}
 AMOUNTS: Final = {"cost": "so far", "forecast": "forecast", "forecast_low": "low", "forecast_high": "high"}
+CANDIDATES_FOR_A_ROW: Final = 3  # the highest forecasts are looked for among the costliest groups
 
 
 class Forecast(NamedTuple):
-    """In billionths."""
+    """In billionths, or in tokens."""
 
-    cost: int
-    forecast: int
-    forecast_low: int
-    forecast_high: int
+    so_far: int
+    to_come: Range
 
-
-def _is_weekend(day: date) -> bool:
-    return day.weekday() >= 5
+    @property
+    def end(self) -> Range:
+        return Range(*(self.so_far + amount for amount in self.to_come))
 
 
-def _days_left(at: int, zone: tzinfo) -> dict[date, float]:
+def _days_left(at: int, until: int, query: Query) -> dict[date, float]:
     """Each with the part of it that is still to come."""
-    day, today = day_of(at, zone), around(at, "day", zone)[1]
-    left, month = {day: (today.until - at) / (today.until - today.since)}, day.month
-    while (day := day + ONE_DAY).month == month:
+    day, today = day_of(at, query.zone), around(at, "day", query.zone)[1]
+    left = {day: (today.until - at) / (today.until - today.since)}
+    while (day := day + ONE_DAY) < day_of(until, query.zone):
         left[day] = 1
     return left
 
 
-def project(spent: int, history: dict[date, int], left: dict[date, float]) -> Forecast:
-    """Weekdays and weekends each keep their mean. The range allows for chance in the days to come, and in those means."""
-    alike = {kind: [cost for day, cost in history.items() if _is_weekend(day) == kind] for kind in (False, True)}
-    to_come = {kind: sum(part for day, part in left.items() if _is_weekend(day) == kind) for kind in alike}
-    means, freedom = {kind: fmean(costs) for kind, costs in alike.items()}, len(history) - len(alike)
-    variance = sum((cost - means[_is_weekend(day)]) ** 2 for day, cost in history.items()) / freedom
-    expected = round(sum(to_come[kind] * means[kind] for kind in alike))
-    margin = round(SPREADS[freedom] * sqrt(variance * sum(days + days**2 / len(alike[kind]) for kind, days in to_come.items())))
-    return Forecast(spent, spent + expected, spent + max(0, expected - margin), spent + expected + margin)
+def forecast(
+    source: Source, query: Query, prices: PriceSettings, at: int, unit: str, top: int | None = None, in_tokens: bool = False
+) -> dict[Key, Forecast]:
+    """For the month or week that holds `at`, the highest first."""
+    period, days = around(at, unit, query.zone)[1], usual_days(source, at, query.zone)
+    query = replace(query, period=Period(min(period.since, start_of(days[0], query.zone)), at))
+    if top is not None:
+        query = replace(query, where=[*query.where, *among_costliest(source, query, prices, CANDIDATES_FOR_A_ROW * top)])
+    first, left = str(day_of(period.since, query.zone)), _days_left(at, period.until, query)
+    found = {
+        key: Forecast(
+            sum(amount for day, amount in amounts.items() if day >= first),
+            project({day: amounts[str(day)] for day in days}, left),
+        )
+        for key, amounts in series(source, query, prices, "day", in_tokens).items()
+    }
+    return dict(sorted(found.items(), key=lambda pair: (-pair[1].end.expected, pair[0]))[:top])
 
 
-def _history(source: Source, at: int, zone: tzinfo) -> list[date]:
-    """The last whole days, without the ledger's first, which it may have joined late."""
-    today, first = day_of(at, zone), source.first_call(0)
-    days = [today - back * ONE_DAY for back in range(USUAL_DAYS, 0, -1)]
-    days = [day for day in days if first is not None and day > day_of(first, zone)]
-    if len(days) < MIN_DAYS:
-        raise UserError(f"A forecast needs {MIN_DAYS} whole days of calls, and the ledger has {len(days)}.")
-    return days
-
-
-def forecast_rows(source: Source, query: Query, prices: PriceSettings, at: int) -> list[Row]:
+def forecast_rows(source: Source, query: Query, prices: PriceSettings, at: int, top: int | None = None) -> list[Row]:
     """For the month that holds `at`, the highest first."""
-    month = around(at, "month", query.zone)[1]
-    if query.period not in (ALL_TIME, month):
+    if query.period not in (ALL_TIME, around(at, "month", query.zone)[1]):
         raise UserError("A forecast is for this month. Leave out the period.")
     if query.per or query.as_model or not set(UNITS).isdisjoint(query.by):
-        raise UserError("--forecast cannot be combined with --per, --as-model, or groups by hour, day, week or month.")
-    days, left = _history(source, at, query.zone), _days_left(at, query.zone)
-    daily = replace(query, by=["day", *query.by], period=Period(min(month.since, start_of(days[0], query.zone)), at))
-    costs: dict[tuple[str, ...], Counter[date]] = defaultdict(Counter)
-    for group in source.groups(daily.ranking(prices)):
-        day, *values = group.values
-        costs[*values, group.currency][date.fromisoformat(day)] += total_of(group.pieces, group.currency, prices).nanos
-    first = day_of(month.since, query.zone)
-    forecasts = {
-        key: project(sum(cost for day, cost in by_day.items() if day >= first), {day: by_day[day] for day in days}, left)
-        for key, by_day in costs.items()
-    }
+        raise UserError("A forecast cannot be combined with --per, --as-model, or groups by hour, day, week or month.")
     return [
         dict(zip([*query.by, "currency"], key, strict=True))
-        | {name: Amount(f"{from_nanos(nanos):f}") for name, nanos in found._asdict().items()}
-        for key, found in sorted(forecasts.items(), key=lambda pair: (-pair[1].forecast, pair[0]))
+        | {name: Amount(f"{from_nanos(nanos):f}") for name, nanos in zip(AMOUNTS, (found.so_far, *found.end), strict=True)}
+        for key, found in forecast(source, query, prices, at, "month", top).items()
     ]
 
 

@@ -25,6 +25,11 @@ def _signed(nanos: int) -> str:
     return f"{'+' if nanos > 0 else ''}{money(from_nanos(nanos))}"
 
 
+def largest_effect(cause: Cause) -> str:
+    nanos, names = max(zip(cause.effects, EFFECT_NAMES, strict=True), key=lambda part: abs(part[0]))
+    return names[nanos < 0]
+
+
 def _lines(number: int, cause: Cause) -> Iterator[str]:
     before, after = (money(from_nanos(nanos)) for nanos in cause.cost)
     name = named(cause.where) or ("all other spend" if cause.without else "all spend alike")

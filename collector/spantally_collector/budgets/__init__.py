@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry
 from spantally.problems import Problems
 from spantally_collector.budgets.alerts import Alerts
 from spantally_collector.budgets.api import BudgetApi
+from spantally_collector.budgets.look_ahead import LookAhead
 from spantally_collector.budgets.totals import Resolver, RunningTotals
 from spantally_collector.budgets.webhook import Webhook
 from spantally_collector.config.live import LiveConfig
@@ -34,8 +35,9 @@ async def running(
     """Gives the routes of the budget API."""
     fleet = replica.totals if replica else None
     totals = RunningTotals(config, resolver, fleet)
-    alerts = Alerts(config, resolver, totals, clock)
-    api = BudgetApi(config, resolver, totals, fleet)
+    ahead = LookAhead(config, resolver, replica, problems)
+    alerts = Alerts(config, resolver, totals, ahead.forecasts, clock)
+    api = BudgetApi(config, resolver, totals, ahead.forecasts, fleet)
     webhook = Webhook(config, resolver.database, resolver.disk, problems, replica)
     registry.register(alerts)
     await tasks.run_guarded(partial(totals.follow, with_history=False))  # a full disk must not stop the start
@@ -44,6 +46,8 @@ async def running(
         tasks.every(SEND_SECONDS, alerts.watch_closing_runs),
         tasks.every(SEND_SECONDS, partial(alerts.watch_fleet, fleet)) if fleet else nullcontext(),
         tasks.every(SEND_SECONDS, webhook.send_all),
+        tasks.every(SEND_SECONDS, ahead.keep_turn),
+        tasks.every(SEND_SECONDS, ahead.look_if_due),
         tasks.every(FORGET_SECONDS, alerts.forget),
     ):
         yield [Route("/api/v1/budget", api.context, parameters=None), Route("/api/v1/budgets", alerts.listing)]

@@ -1,8 +1,7 @@
 """Watches the budgets in the config: notes each threshold that is crossed, and shows how much of each is used."""
 
 import time
-from collections.abc import Iterator
-from hashlib import blake2b
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, Final
 
@@ -15,19 +14,19 @@ from spantally.model.call import UNKNOWN, Call
 from spantally.model.money import NANOS
 from spantally.model.part import RECEIVED, Part
 from spantally.model.record import UNTRACED
-from spantally.prices import from_nanos
-from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, is_of_others, limit_of, used_of
+from spantally_collector.budgets.forecasts import Forecasts
+from spantally_collector.budgets.messages import amount_of, forecast_fields, threshold_message
+from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, is_of_others, used_of
 from spantally_collector.config.binding import UNBOUND, Binding
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.net.auth import BINDING
 from spantally_collector.query.periods import around
-from spantally_collector.reports.formats import money, printable
 from spantally_collector.store.record_codec import to_json
 from spantally_collector.store.spend_sums import value_of
 from spantally_collector.store.unlabelled import Unlabelled
-from spantally_collector.store.unsent_alerts import REMEMBER_SECONDS, add_alert, forget_alerts
+from spantally_collector.store.unsent_alerts import REMEMBER_SECONDS, add_alert, digest_of, forget_alerts
 from spantally_collector.tasks import Clock
 
 MAX_LISTED: Final = 10
@@ -35,26 +34,11 @@ MAX_SWEPT: Final = 100
 FLEET_NEWS_AT_ONCE: Final = 200
 
 
-def _amount(budget: Budget, amount: int) -> str:
-    return str(amount) if budget.tokens else f"{from_nanos(amount):f}"
-
-
-def _message(budget: Budget, period: str, value: str, used: int, threshold: object) -> dict[str, object]:
-    """`text` is for Slack, where these three characters are markup."""
-    limit, unit = limit_of(budget), "tokens" if budget.tokens else budget.currency
-    name = printable(value).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("`", "'")
-    used_text, limit_text = (f"{amount:,}" if budget.tokens else money(from_nanos(amount)) for amount in (used, limit))
-    when, share = f" in {period}" if period else "", used * 100 // limit
-    who = f"the {COMPANY}" if budget.per == COMPANY else f"{budget.per} `{name}`"
-    return {
-        "text": f"Budget {budget.name}: {who} has used {used_text} of {limit_text} {unit}{when} ({share}%).",
-        "budget": budget.name, "per": budget.per, "value": value, "period": period or None, "threshold": str(threshold),
-        "spent": _amount(budget, used), "limit": _amount(budget, limit), "unit": unit,
-    }  # fmt: skip
-
-
 class Alerts:
-    def __init__(self, config: LiveConfig, resolver: Resolver, totals: RunningTotals, clock: Clock) -> None:
+    def __init__(
+        self, config: LiveConfig, resolver: Resolver, totals: RunningTotals, forecasts: Callable[[], Forecasts], clock: Clock
+    ) -> None:
+        self._forecasts = forecasts
         self._config, self._resolver, self._totals, self._clock = config, resolver, totals, clock
         self._database = resolver.database
         self._unlabelled = Unlabelled(resolver.database)
@@ -132,14 +116,14 @@ class Alerts:
 
     def _note(self, budget: Budget, value: str, spent: Spent) -> None:
         """Of several thresholds that are crossed at once, only the highest is sent."""
-        used, limit = used_of(budget, spent), limit_of(budget)
+        used, limit = used_of(budget, spent), budget.limit
         crossed = sorted((share for share in budget.thresholds if used >= share * limit), reverse=True)
         if not crossed or not holds_for(budget, value) or (value == UNKNOWN and budget.period is None):
             return
-        period, has_webhook = self._totals.period(budget.period), self._config.current.budgets.webhook_url_env
+        period, is_sent = self._totals.period(budget.period), self._config.current.budgets.sends("threshold")
         for share in crossed:
-            digest = blake2b(ascii((budget.name, limit, period, value, float(share))).encode(), digest_size=16).digest()
-            message = to_json(_message(budget, period, value, used, share)) if has_webhook and share is crossed[0] else None
+            digest = digest_of(budget.name, limit, period, value, float(share))
+            message = to_json(threshold_message(budget, period, value, used, share)) if is_sent and share is crossed[0] else None
             if add_alert(self._database, digest, budget.name, time.time(), message) and share == 1:
                 counts = self._database.get("budgets_exceeded") or {}
                 self._database.put("budgets_exceeded", counts | {budget.name: counts.get(budget.name, 0) + 1})
@@ -156,8 +140,10 @@ class Alerts:
         binding, exceeded = request[BINDING], self._database.get("budgets_exceeded") or {}
         budgets: list[dict[str, Any]] = []
         for budget in self._config.current.budgets.limits:
+            period, forecasts = self._totals.period(budget.period), self._forecasts()
             highest = [
-                {"value": value, "spent": _amount(budget, used)}
+                {"value": value, "spent": amount_of(budget, used)}
+                | forecast_fields(budget, forecasts.end_of(budget, period, value, used, binding))
                 for value, used in self._highest(budget, binding, MAX_LISTED, [])[:MAX_LISTED]
                 if used or not binding
             ]
@@ -167,9 +153,9 @@ class Alerts:
                     {
                         "name": budget.name,
                         "per": budget.per,
-                        "period": self._totals.period(budget.period) or None,
-                        "limit": _amount(budget, limit_of(budget)),
-                        "unit": "tokens" if budget.tokens else budget.currency,
+                        "period": period or None,
+                        "limit": amount_of(budget, budget.limit),
+                        "unit": budget.unit,
                         "times_exceeded": None if binding else exceeded.get(budget.name, 0),
                         "highest": highest,
                     }
@@ -181,11 +167,13 @@ class Alerts:
         limits = GaugeMetricFamily("spantally_budget_limit", "A budget's limit.", labels=["budget", "unit"])
         meaning = "Spend in this period, for each listed value; `other` is the highest of the rest."
         spent = GaugeMetricFamily("spantally_budget_spent", meaning, labels=["budget", "unit", "value"])
+        meaning = "Where a listed value's spend is expected to be at the end of this week or month, and the ends of the range."
+        ahead = GaugeMetricFamily("spantally_budget_forecast", meaning, labels=["budget", "unit", "value", "estimate"])
         meaning = "Runs, sessions or values and periods that reached a budget's limit."
         exceeded = CounterMetricFamily("spantally_budget_exceeded", meaning, labels=["budget"])
         for budget in config.budgets.limits:
             unit, scale = ("tokens", 1) if budget.tokens else (budget.currency, NANOS)
-            limits.add_metric([budget.name, unit], limit_of(budget) / scale)
+            limits.add_metric([budget.name, unit], budget.limit / scale)
             exceeded.add_metric([budget.name], counts.get(budget.name, 0))
             listed = [EVERYONE] if budget.per == COMPANY else budget.values or config.metrics.allow.get(budget.per, [])
             shown: dict[str, int] = {}
@@ -193,7 +181,10 @@ class Alerts:
                 shown.setdefault(value if value in listed else OTHER, used)
             for value, used in shown.items():
                 spent.add_metric([budget.name, unit, value], used / scale)
-        yield from (limits, spent, exceeded) if config.budgets.limits else ()
+                if value in listed and (end := self._forecasts().end_of(budget, self._totals.period(budget.period), value, used)):
+                    for estimate, amount in end._asdict().items():
+                        ahead.add_metric([budget.name, unit, value, estimate], amount / scale)
+        yield from (limits, spent, ahead, exceeded) if config.budgets.limits else ()
 
     async def forget(self) -> None:
         with self._database.transaction():

@@ -3,12 +3,15 @@
 import asyncio
 import re
 import sqlite3
+from collections.abc import Callable
 from typing import Final
 
 from aiohttp import web
 
 from spantally.model.budget_context import COMPANY, EVERYONE, BudgetContext, Spent, micros
-from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, is_of_others, limit_of, used_of
+from spantally_collector.analysis.projection import Range
+from spantally_collector.budgets.forecasts import FIELDS, Forecasts, has_forecast
+from spantally_collector.budgets.totals import Resolver, RunningTotals, holds_for, is_of_others, used_of
 from spantally_collector.config.binding import Binding
 from spantally_collector.config.budgets import Budget
 from spantally_collector.config.live import LiveConfig
@@ -23,7 +26,15 @@ ID_DIGITS: Final = {"trace_id": 32, "span_id": 16}
 
 
 class BudgetApi:
-    def __init__(self, config: LiveConfig, resolver: Resolver, totals: RunningTotals, fleet: FleetTotals | None) -> None:
+    def __init__(
+        self,
+        config: LiveConfig,
+        resolver: Resolver,
+        totals: RunningTotals,
+        forecasts: Callable[[], Forecasts],
+        fleet: FleetTotals | None,
+    ) -> None:
+        self._forecasts = forecasts
         self._config, self._resolver, self._totals, self._fleet = config, resolver, totals, fleet
 
     async def context(self, request: web.Request) -> web.Response:
@@ -83,7 +94,10 @@ class BudgetApi:
                 value, spent = scopes[budget.per, budget.period]
                 is_limit_shown = self._may_see_limit(budget, value, spent, binding)
                 if is_limit_shown or binding.dimensions == USUAL_OWNERS:  # a budget's name may be that of another's tenant
-                    context |= _budget_keys(budget, value, spent, is_limit_shown)
+                    end = self._forecasts().end_of(
+                        budget, self._totals.period(budget.period), value, used_of(budget, spent), binding
+                    )
+                    context |= _budget_keys(budget, value, spent, end, is_limit_shown)
         return context
 
     def _may_see_limit(self, budget: Budget, value: str, spent: Spent, binding: Binding) -> bool:
@@ -97,13 +111,15 @@ class BudgetApi:
         return holds_for(budget, value) and spent.calls > 0
 
 
-def _budget_keys(budget: Budget, value: str, spent: Spent, is_limit_shown: bool) -> BudgetContext:
+def _budget_keys(budget: Budget, value: str, spent: Spent, end: Range | None, is_limit_shown: bool) -> BudgetContext:
     """The keys are there even if it does not hold for this value, since Cedar skips a policy that reads a missing one."""
-    holds, limit, used = is_limit_shown and holds_for(budget, value), limit_of(budget), used_of(budget, spent)
+    holds, limit, used = is_limit_shown and holds_for(budget, value), budget.limit, used_of(budget, spent)
     unit, shown = ("tokens", int) if budget.tokens else (f"{budget.currency.lower()}_micros", micros)
+    ends = zip(FIELDS, end or Range(used, used, used), strict=True) if has_forecast(budget) else ()
     return {
         f"budget_{budget.name}_applies": holds,
         f"budget_{budget.name}_limit_{unit}": shown(limit) if is_limit_shown else 0,
         f"budget_{budget.name}_spent_{unit}": shown(used),
         f"budget_{budget.name}_exceeded": holds and used >= limit,
+        **{f"budget_{budget.name}_{name}_{unit}": shown(amount) for name, amount in ends},
     }

@@ -10,7 +10,6 @@ from spantally.cache import Memo
 from spantally.model.budget_context import COMPANY, BudgetContext, Spent, trace_context
 from spantally.model.part import Part
 from spantally.model.run_summary import totals_of
-from spantally.prices import to_nanos
 from spantally_collector.budgets.long_runs import LongRuns
 from spantally_collector.config.binding import UNBOUND, Binding
 from spantally_collector.config.budgets import Budget
@@ -26,11 +25,6 @@ from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.spend_sums import ALL_TIME, USUAL_OWNERS, tracked_name
 
 BYTES_AT_ONCE: Final = 200_000
-
-
-def limit_of(budget: Budget) -> int:
-    """In tokens, or billionths of its currency."""
-    return budget.tokens or to_nanos(budget.cost or 0)
 
 
 def used_of(budget: Budget, spent: Spent) -> int:

@@ -61,13 +61,14 @@ def command(
         formats.print_notes([*notes, *moved_months(ledger, ledger.ledger, period)])
         query = totals.Query(dimensions, filters, period, zone, currency and currency.upper(), unit, as_model)
         if forecast:
-            ahead = forecasts.forecast_rows(ledger, query, settings.prices, periods.now())
+            limit = top or (report_table.USUAL_ROWS if format is Format.table else None)
+            ahead = forecasts.forecast_rows(ledger, query, settings.prices, periods.now(), limit)
             if format is Format.json:
-                formats.write_json(ahead[:top], out)
+                formats.write_json(ahead, out)
             elif format is Format.csv:
-                formats.write_csv(forecasts.columns_of(query.by), ahead[:top], out)
+                formats.write_csv(forecasts.columns_of(query.by), ahead, out)
             else:
-                print(forecasts.as_text(query.by, ahead[: top or report_table.USUAL_ROWS]), file=out)
+                print(forecasts.as_text(query.by, ahead), file=out)
         elif format is Format.json:
             formats.write_json(read(query, top), out)
         elif format is Format.csv:

@@ -6,10 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from spantally.model.budget_context import COMPANY
-from spantally.model.money import currency_code
-from spantally_collector.config.section import Section, ZoneName
+from spantally.model.money import currency_code, to_nanos
+from spantally_collector.config.section import Duration, Section, ZoneName
 
 WHOLE_LIFE = ("run", "session")
+
+AlertKind = Literal["threshold", "forecast", "spike"]
 
 
 class Budget(Section):
@@ -22,6 +24,15 @@ class Budget(Section):
     tokens: Annotated[int, Field(gt=0)] | None = None
     thresholds: list[Annotated[Decimal, Field(gt=0, le=10)]] = [Decimal("0.8"), Decimal(1)]
 
+    @property
+    def limit(self) -> int:
+        """In tokens, or billionths of its currency."""
+        return self.tokens or to_nanos(self.cost or 0)
+
+    @property
+    def unit(self) -> str:
+        return "tokens" if self.tokens else self.currency
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.cost is None) == (self.tokens is None):
@@ -33,11 +44,23 @@ class Budget(Section):
         return self
 
 
+class Spikes(Section):
+    per: list[str] = ["tenant"]  # whose spend is watched, beside the whole company's
+    times: Annotated[float, Field(gt=1, le=1000)] = 2
+    min_cost: Annotated[Decimal, Field(ge=0, le=10**12)] = Decimal(1)
+
+
 class Budgets(Section):
     timezone: ZoneName = "UTC"
     track: list[str] = []
     limits: list[Budget] = []
     webhook_url_env: str | None = None  # a Slack URL is a secret
+    alert_on: list[AlertKind] = ["threshold", "forecast", "spike"]
+    spikes: Spikes = Spikes()
+    look_ahead_every: Annotated[Duration, Field(ge=1, le=3600)] = 300
+
+    def sends(self, kind: AlertKind) -> bool:
+        return bool(self.webhook_url_env) and kind in self.alert_on
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -87,6 +87,7 @@ class Config(Section):
             if (source := lookup.from_dimension)
         ]
         used += [(("budgets", "track", index), name) for index, name in enumerate(self.budgets.track)]
+        used += [(("budgets", "spikes", "per", index), name) for index, name in enumerate(self.budgets.spikes.per)]
         used += [
             (("budgets", "limits", index, "per"), budget.per)
             for index, budget in enumerate(self.budgets.limits)

@@ -21,8 +21,8 @@ class Claim(Enum):
 def claim(fleet: Tables, digest: bytes, sender: str, now: float) -> Claim:
     known = fleet.execute("SELECT sender, at, is_sent FROM alert_claims WHERE digest = ?", (digest,)).fetchone()
     if known:
-        holder, at, is_sent = known
-        if is_sent:
+        holder, at, was_sent = known
+        if was_sent:
             return Claim.SENT
         if holder != sender and now < at + CLAIM_SECONDS:
             return Claim.TAKEN
@@ -30,6 +30,10 @@ def claim(fleet: Tables, digest: bytes, sender: str, now: float) -> Claim:
                    ON CONFLICT (digest) DO UPDATE SET sender = excluded.sender, at = excluded.at"""
     fleet.execute(statement, (digest, sender, now))
     return Claim.GRANTED
+
+
+def is_sent(fleet: Tables, digest: bytes) -> bool:
+    return fleet.execute("SELECT 1 FROM alert_claims WHERE digest = ? AND is_sent", (digest,)).fetchone() is not None
 
 
 def note_sent(fleet: Tables, digests: Iterable[bytes], now: float) -> None:

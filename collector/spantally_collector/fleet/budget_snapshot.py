@@ -15,6 +15,7 @@ from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.spend_sums import PERIODS, tracked_name
 from spantally_collector.store.tables import storable
 
+FORECASTS: Final = "forecasts"  # in `meta`, from the instance that looks ahead
 _COLUMNS: Final = f"dimension, period, value, tenant, currency, {', '.join(SUMS)}"
 
 
@@ -34,6 +35,7 @@ class FleetTotals:
     """The replica's thread refreshes it while the service's loop reads it."""
 
     def __init__(self) -> None:
+        self.forecasts: object = None
         self._rows: Rows = {}
         self._taken: dict[str, float] = {}
         self._basis: object = None  # while it holds, rows only change, and none is deleted
@@ -47,6 +49,7 @@ class FleetTotals:
         periods = [around(time.time_ns(), unit, zone_named(zone))[0] for unit in PERIODS]
         if not ready:
             return
+        self.forecasts = fleet.tables.get(FORECASTS)
         basis = (epoch, zone, ready, periods)
         (version,) = execute("SELECT coalesce(max(version), 0) FROM spend").fetchone()
         wanted = f"SELECT {_COLUMNS} FROM spend WHERE dimension = ANY(?) AND period = ANY(?)"

@@ -117,6 +117,9 @@ class Source(Protocol):
     def groups(self, ranking: Ranking) -> Iterator[Group]:
         """In order of time, if they have one, and then the costliest first."""
 
+    def leaders(self, ranking: Ranking, count: int) -> list[tuple[str, ...]]:
+        """The values of the costliest groups, each followed by its currency."""
+
     def values(self, dimension: str, where: Sequence[Filter], period: Period, limit: int) -> list[str]:
         """The first of those that some call has, sorted."""
 

@@ -3,10 +3,7 @@
 That is done seldom and in bulk, since starting DuckDB costs as much as writing 100,000 entries.
 """
 
-import asyncio
-import sys
 import time
-from contextlib import suppress
 from typing import Final
 
 from spantally.problems import Cause, Problems
@@ -14,9 +11,9 @@ from spantally_collector.config.live import LiveConfig
 from spantally_collector.store.columnar.folder import FLEET, LOCAL
 from spantally_collector.store.columnar.manifest import is_current, read_manifest
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.web.report_messages import encode
+from spantally_collector.web.other_process import ProcessFailed, run_module
 
-COMMAND: Final = (sys.executable, "-P", "-m", "spantally_collector.maintenance.day_files")
+MODULE: Final = "spantally_collector.maintenance.day_files"
 LOOK_SECONDS: Final = 60
 MANY_PARTS: Final = 20_000
 MAX_AGE_SECONDS: Final = 900
@@ -44,14 +41,8 @@ class DayFiles:
     async def update_if_due(self) -> None:
         if not self._is_due():
             return
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(*COMMAND, stdin=pipe, stdout=pipe)
         try:
-            failure, _ = await process.communicate(encode(self._config.current)[1])
-        finally:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+            await run_module(MODULE, self._config.current)
+        except ProcessFailed as error:
+            self._problems.note(FILES_FAILED, detail=str(error))
         self._last_update = time.monotonic()
-        if process.returncode:
-            self._problems.note(FILES_FAILED, detail=failure.decode(errors="replace").strip())

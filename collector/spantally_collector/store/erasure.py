@@ -84,7 +84,9 @@ def erase_from_derived(tables: Tables, erasures: Erasures) -> None:
             tables.execute("UPDATE revisions SET settings = ? WHERE digest = ?", (lookups, digest))
     for digest, text in tables.execute("SELECT digest, message FROM alerts WHERE message IS NOT NULL").fetchall():
         alert = from_json(text)
-        if erasures.is_erased(alert["per"], alert["value"]):
+        cause = alert.get("cause") or {"where": {}, "without": [], "run_id": None}
+        named = [{alert["per"]: alert["value"]}, cause["where"], *cause["without"], {"run_id": cause["run_id"] or ""}]
+        if any(erasures.is_erased(*pair) for labels in named for pair in labels.items()):
             tables.execute("UPDATE alerts SET message = NULL WHERE digest = ?", (digest,))
     erase_from_statements(tables, erasures.is_erased)
     # Whatever copies the log elsewhere watches this.

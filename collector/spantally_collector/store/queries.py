@@ -49,6 +49,9 @@ class LedgerSource:
     def groups(self, ranking: Ranking) -> Iterator[Group]:
         return slicing.Ranker(self.snapshot, ranking).groups()
 
+    def leaders(self, ranking: Ranking, count: int) -> list[tuple[str, ...]]:
+        return slicing.Ranker(self.snapshot, ranking).leaders(count)[0]
+
     def values(self, dimension: str, where: Sequence[Filter], period: Period, limit: int) -> list[str]:
         return slicing.values_of(self.snapshot, dimension, where, period, limit)
 

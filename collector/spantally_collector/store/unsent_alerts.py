@@ -1,5 +1,6 @@
-"""The thresholds that were crossed, and the alerts that the webhook has not taken yet."""
+"""The alerts that have been noted, and those that the webhook has not taken yet."""
 
+from hashlib import blake2b
 from typing import Final, NamedTuple
 
 from spantally_collector.store.database import Database
@@ -11,6 +12,15 @@ REMEMBER_SECONDS: Final = 100 * 86400
 class UnsentAlert(NamedTuple):
     digest: bytes
     message: str
+
+
+def digest_of(*event: object) -> bytes:
+    """The same on every instance, and after a restart."""
+    return blake2b(ascii(event).encode(), digest_size=16).digest()
+
+
+def has_alert(database: Database, digest: bytes) -> bool:
+    return database.execute("SELECT 1 FROM alerts WHERE digest = ?", (digest,)).fetchone() is not None
 
 
 def oldest_unsent(database: Database) -> UnsentAlert | None:
@@ -27,7 +37,7 @@ def sent_digests(database: Database) -> list[bytes]:
 
 
 def add_alert(database: Database, digest: bytes, budget: str, now: float, message: str | None) -> bool:
-    """False if that threshold was crossed before."""
+    """False if it was noted before."""
     return bool(database.execute("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?, ?)", (digest, budget, now, message)).rowcount)
 
 

@@ -50,6 +50,7 @@ def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str
             parameters=("by", *SELECTION, "top", "currency", "format", "per", "as_model"),
             hides_cost=True,
         ),
+        Route("/api/v1/forecast", handler("forecast"), parameters=("by", *SELECTION, "top", "currency")),
         Route("/api/v1/why", handler("why"), parameters=(*SELECTION, "compare")),
         Route("/api/v1/savings", handler("savings"), parameters=SELECTION),
         Route("/api/v1/runs", handler("runs"), parameters=(*SELECTION, "top", "search")),

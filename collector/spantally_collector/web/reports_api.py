@@ -9,7 +9,8 @@ import msgspec
 
 from spantally.prices import Pricer
 from spantally.problems import Problems
-from spantally_collector.analysis import savings, why
+from spantally_collector.analysis import forecast, savings, why
+from spantally_collector.analysis.series import TooFewDays
 from spantally_collector.config.model import Config
 from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
@@ -30,6 +31,8 @@ from spantally_collector.web.report_messages import Answer, Question
 
 MAX_NOTE_LENGTH: Final = 700
 MAX_ROWS: Final = 100_000  # an answer passes through the service's memory
+USUAL_FORECASTS: Final = 50
+MAX_FORECASTS: Final = 1000
 USUAL_RUNS: Final = 10
 MAX_RUNS: Final = 1000
 
@@ -61,6 +64,7 @@ class Reports:
     def answer(self) -> Answer:
         kinds = {"about": self._about, "report": self._report, "runs": self._runs, "run": self._run, "status": self._status}
         kinds |= {"statements": self._statements, "statement": self._statement, "why": self._why, "savings": self._savings}
+        kinds |= {"forecast": self._forecast}
         found = kinds[self._question.kind]()
         reply = found if isinstance(found, Answer) else _json(found)
         if self._notes:
@@ -140,6 +144,15 @@ class Reports:
         typed = parse_filters(self._question.parameters.get("where", []), self._config)
         where, self._notes = match_filters(source, typed, period, Pricer(self._config.prices, Problems()), within=self._bound)
         return where
+
+    def _forecast(self) -> object:
+        with self._source() as source:
+            query, top = self._query(source), min(self._top() or USUAL_FORECASTS, MAX_FORECASTS)
+            try:
+                return forecast.forecast_rows(source, query, self._config.prices, periods.now(), top)
+            except TooFewDays as reason:
+                self._notes.append(str(reason))
+                return []
 
     def _why(self) -> object:
         asked, zone = self._question, zone_named(self._question.get("tz") or "UTC")

@@ -24,3 +24,14 @@ def test_weekdays_and_weekends_each_keep_their_mean(tmp_path):
     ends = dict.fromkeys(["forecast", "forecast_low", "forecast_high"], "54.75")
     assert rows == [{"tenant": "acme", "currency": "USD", "cost": "26.25", **ends}]
     assert "54.75" in as_text(query.by, rows)
+
+
+def test_a_new_tenant_is_forecast_from_its_own_days(tmp_path):
+    """From 11 November, 2.50 on each day."""
+    runs = [
+        Run(START + day * DAY, {"tenant": "new" if day >= 9 else "gone"}, "gpt-4o", [Turn(10**6, 0)]) for day in range(-7, 14)
+    ]
+    config = write_ledger(tmp_path, runs)
+    with open_source(config, max_backlog=None) as source:
+        rows = forecast_rows(source, Query(["tenant"]), config.prices, START + 14 * DAY)
+    assert [(row["tenant"], row["cost"], row["forecast"]) for row in rows] == [("new", "12.5", "50"), ("gone", "25", "25")]

@@ -46,6 +46,7 @@ QUESTIONS = {
         "?by=user&where=tenant!=acme",
         "?by=team&where=team=grow*",
     ],
+    "/api/v1/forecast": ["", "?by=tenant,user&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/why": ["", "?since=1h&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/savings": ["", "?month=this&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/runs": ["", "?where=tenant=glob*", "?search=goss"],

@@ -88,7 +88,7 @@ def _outlines(source: LedgerSource, traces: Iterable[str], where: Sequence[Filte
     where = [*where, Filter("trace_id", outlines)]
     for part in source.slices(["trace_id", *NAMED], where, period):
         outlines[part.values[0]].add_slice(part)
-    for trace, at in last_calls(source.snapshot, where, period).items():
+    for trace, at in last_calls(source.snapshot, "trace_id", where, period).items():
         outlines[trace].last_call = at
     ends = ends_of(source.ledger, [outline.run for outline in outlines.values()], rules)
     return [outline.fields(ends[outline.run]) for outline in outlines.values()]

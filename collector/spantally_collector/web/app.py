@@ -18,8 +18,10 @@ from spantally_collector.query.selling import is_customer
 from spantally_collector.web.prometheus import Metrics
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+MAX_URL_BYTES = 65536  # a filter on a name of 250 Chinese characters takes over 2,000
+POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": POLICY,
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -103,7 +105,7 @@ def _application(port: Port, routes: list[Route], config: LiveConfig, problems: 
 @asynccontextmanager
 async def serving(port: Port, routes: list[Route], config: LiveConfig, problems: Problems) -> AsyncIterator[None]:
     # A handler is cancelled when its client leaves, which ends its report.
-    options = {"handler_cancellation": True, **port.aiohttp_options()}
+    options = {"handler_cancellation": True, "max_line_size": MAX_URL_BYTES, **port.aiohttp_options()}
     runner = web.AppRunner(_application(port, routes, config, problems), shutdown_timeout=SHUTDOWN_SECONDS, **options)
     await runner.setup()
     server = runner.server

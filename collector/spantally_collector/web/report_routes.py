@@ -10,6 +10,7 @@ from spantally_collector.config.live import LiveConfig
 from spantally_collector.net.auth import BINDING
 from spantally_collector.net.routes import Route, failure
 from spantally_collector.tasks import Work
+from spantally_collector.web import ranges
 from spantally_collector.web.report_messages import Question
 from spantally_collector.web.report_pool import ReportFailed, ReportPool
 
@@ -43,19 +44,23 @@ def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str
         return web.Response(status=answer.status, body=answer.body, headers=answer.headers)
 
     return [
+        ranges.ROUTE,
         Route("/api/v1/about", handler("about"), hides_cost=True),
         Route(
             "/api/v1/report",
             handler("report"),
-            parameters=("by", *SELECTION, "top", "currency", "format", "per", "as_model"),
+            parameters=("by", *SELECTION, "top", "currency", "format", "per", "as_model", "bom"),
             hides_cost=True,
         ),
         Route("/api/v1/forecast", handler("forecast"), parameters=("by", *SELECTION, "top", "currency")),
+        Route("/api/v1/breakdown", handler("breakdown"), parameters=("by", *SELECTION, "top", "per", "compare"), hides_cost=True),
+        Route("/api/v1/timeline", handler("timeline"), parameters=("by", *SELECTION), hides_cost=True),
+        Route("/api/v1/budgets/{budget}", handler("budget"), parameters=("top",)),
         Route("/api/v1/why", handler("why"), parameters=(*SELECTION, "compare")),
         Route("/api/v1/savings", handler("savings"), parameters=SELECTION),
         Route("/api/v1/runs", handler("runs"), parameters=(*SELECTION, "top", "search")),
         Route("/api/v1/runs/{run}", handler("run")),
         Route("/api/v1/statements", handler("statements"), hides_cost=True),
-        Route("/api/v1/statement", handler("statement"), parameters=("month", "by", "format"), hides_cost=True),
+        Route("/api/v1/statement", handler("statement"), parameters=("month", "by", "format", "bom"), hides_cost=True),
         Route("/api/v1/status", handler("status")),
     ]

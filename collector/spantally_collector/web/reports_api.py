@@ -2,11 +2,13 @@
 
 import io
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import islice
 from typing import Final
 
 import msgspec
 
+from spantally.model.budget_context import COMPANY
 from spantally.prices import Pricer
 from spantally.problems import Problems
 from spantally_collector.analysis import forecast, savings, why
@@ -19,22 +21,28 @@ from spantally_collector.query.filters import match_filters
 from spantally_collector.query.selling import is_customer
 from spantally_collector.query.source import Filter, Source, dimensions_of, filters_of, parse_filters
 from spantally_collector.reports import explain, formats, open_source, runs, selling, totals
+from spantally_collector.reports.budget_use import budget_use
 from spantally_collector.reports.rows import Rows, parse_per
 from spantally_collector.reports.status import local_status
+from spantally_collector.reports.totals import Query, Row
 from spantally_collector.statements.books import Books
 from spantally_collector.statements.moved import moved_months
 from spantally_collector.store.columnar.writing import MAX_BACKLOG
 from spantally_collector.store.opening import open_ledger
 from spantally_collector.store.queries import LedgerSource
-from spantally_collector.web import statements_api
+from spantally_collector.web import downloads, spend_api, statements_api
 from spantally_collector.web.report_messages import Answer, Question
 
 MAX_NOTE_LENGTH: Final = 700
 MAX_ROWS: Final = 100_000  # an answer passes through the service's memory
 USUAL_FORECASTS: Final = 50
-MAX_FORECASTS: Final = 1000
 USUAL_RUNS: Final = 10
-MAX_RUNS: Final = 1000
+USUAL_ROWS: Final = 100
+MAX_LISTED: Final = 1000
+
+
+class Forbidden(UserError):
+    pass
 
 
 def _plain(value: object) -> str:
@@ -51,7 +59,7 @@ def answer(config: Config, question: Question) -> Answer:
     try:
         return Reports(config, question).answer()
     except UserError as error:
-        return _json({"error": str(error).encode(errors="replace").decode()}, 400)
+        return _json({"error": str(error).encode(errors="replace").decode()}, 403 if isinstance(error, Forbidden) else 400)
 
 
 class Reports:
@@ -64,7 +72,7 @@ class Reports:
     def answer(self) -> Answer:
         kinds = {"about": self._about, "report": self._report, "runs": self._runs, "run": self._run, "status": self._status}
         kinds |= {"statements": self._statements, "statement": self._statement, "why": self._why, "savings": self._savings}
-        kinds |= {"forecast": self._forecast}
+        kinds |= {"forecast": self._forecast, "breakdown": self._breakdown, "timeline": self._timeline, "budget": self._budget}
         found = kinds[self._question.kind]()
         reply = found if isinstance(found, Answer) else _json(found)
         if self._notes:
@@ -103,6 +111,7 @@ class Reports:
             "scheme": "https" if config.tls else "http",
             "tenant": self._question.binding.value_of("tenant"),
             "bound_to": dict(self._question.binding.pairs),
+            "is_bound": bool(self._bound),
             "shows_cost": not self._is_customer,
             "is_fleet": config.ledger.postgres is not None,
         }
@@ -113,32 +122,63 @@ class Reports:
             raise UserError("top must be a whole number.")
         return int(top) if top else None
 
+    def _count(self, usual: int) -> int:
+        return min(self._top() or usual, MAX_LISTED)
+
+    def _rows(self, source: Source, query: Query, top: int | None) -> list[Row]:
+        report = Rows(query, self._config)
+        if not self._is_customer:
+            rows = list(islice(report.read(source, top), MAX_ROWS + 1))
+        elif query.per or query.as_model is not None:
+            raise Forbidden("per and as_model show costs, and the token's calls may have a selling price.")
+        else:
+            most = MAX_ROWS + 1 if top is None else min(top, MAX_ROWS + 1)
+            rows = selling.rows_for_customer(report.read(source), query.by, most)
+        if len(rows) > MAX_ROWS:
+            raise UserError(f"The report has more than {MAX_ROWS:,} rows. Give top, or use the command line, which has no limit.")
+        return rows
+
+    def _note_moved_months(self, source: LedgerSource, query: Query) -> None:
+        if not self._bound:
+            self._notes += moved_months(source, source.ledger, query.period)
+
     def _report(self) -> object:
-        config, top = self._config, self._top()
-        if (wanted := (self._question.get("format") or "json").lower()) not in ("json", "csv"):
+        asked, top = self._question, self._top()
+        if (wanted := (asked.get("format") or "json").lower()) not in ("json", "csv"):
             raise UserError("format must be json or csv.")
         with self._source() as source:
             query = self._query(source)
-            if self._is_customer and (query.per or query.as_model is not None):
-                return _json({"error": "per and as_model show costs, and the token's calls may have a selling price."}, 403)
-            if not self._bound:
-                self._notes += moved_months(source, source.ledger, query.period)
-            report = Rows(query, config)
-            if self._is_customer:
-                rows = selling.rows_for_customer(
-                    report.read(source), query.by, MAX_ROWS + 1 if top is None else min(top, MAX_ROWS + 1)
-                )
-            else:
-                rows = list(islice(report.read(source, top), MAX_ROWS + 1))
-        if len(rows) > MAX_ROWS:
-            raise UserError(f"The report has more than {MAX_ROWS:,} rows. Give top, or use the command line, which has no limit.")
+            self._note_moved_months(source, query)
+            rows = self._rows(source, query, top)
         if wanted != "csv":
             return rows
         out = io.StringIO()
-        columns = [*query.by, *selling.FOR_CUSTOMERS] if self._is_customer else report.columns
+        columns = [*query.by, *selling.FOR_CUSTOMERS] if self._is_customer else Rows(query, self._config).columns
         formats.write_csv(list(dict.fromkeys(columns)), rows, out)
-        headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="spend.csv"'}
-        return Answer(200, out.getvalue().encode(), headers)
+        return downloads.csv_answer(out.getvalue(), downloads.report_name(query, asked.parameters.get("where", [])), asked)
+
+    def _breakdown(self) -> object:
+        with self._source() as source:
+            query, compare = self._query(source), self._question.get("compare")
+            self._note_moved_months(source, query)
+            earlier = periods.earlier_period(compare, query.period, query.zone) if compare else None
+            return spend_api.breakdown(partial(self._rows, source), query, self._count(USUAL_ROWS), earlier)
+
+    def _timeline(self) -> object:
+        with self._source() as source:
+            query = self._query(source)
+            return spend_api.timeline(partial(self._rows, source), query, source.snapshot.days(query.period))
+
+    def _budget(self) -> object:
+        name, budgets = self._question.parameters["budget"][0], self._config.budgets
+        if budget := next((budget for budget in budgets.limits if budget.name == name), None):
+            with self._source() as source:
+                use = budget_use(source, budget, budgets.timezone, self._bound, self._count(USUAL_RUNS))
+            # A budget for certain values may be somebody else's.
+            is_own = use["highest"] or not budget.values or self._question.binding.value_of(budget.per) in budget.values
+            if not self._bound or (is_own and budget.per != COMPANY):
+                return use
+        return _json({"error": "There is no such budget."}, 404)
 
     def _filters(self, source: Source, period: periods.Period) -> list[Filter]:
         typed = parse_filters(self._question.parameters.get("where", []), self._config)
@@ -147,7 +187,7 @@ class Reports:
 
     def _forecast(self) -> object:
         with self._source() as source:
-            query, top = self._query(source), min(self._top() or USUAL_FORECASTS, MAX_FORECASTS)
+            query, top = self._query(source), self._count(USUAL_FORECASTS)
             try:
                 return forecast.forecast_rows(source, query, self._config.prices, periods.now(), top)
             except TooFewDays as reason:
@@ -172,7 +212,7 @@ class Reports:
         return [finding.row() for finding in found.findings]
 
     def _runs(self) -> object:
-        rules, count = self._config.rules(Problems()), min(self._top() or USUAL_RUNS, MAX_RUNS)
+        rules, count = self._config.rules(Problems()), self._count(USUAL_RUNS)
         with self._source() as source:
             if (text := self._question.get("search")) is not None:
                 return runs.search_runs(source, text, self._bound, rules, count)

@@ -14,6 +14,7 @@ from spantally_collector.statements.rows import record_of, selected
 from spantally_collector.statements.text import write_statement
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.statements import read_closings
+from spantally_collector.web.downloads import csv_answer
 from spantally_collector.web.report_messages import Answer, Question
 
 FOR_BOUND_TOKENS: Final = ("month", "state", "by", "closed_at", "reopened_at")
@@ -51,8 +52,10 @@ def read_statement(books: Books, question: Question) -> tuple[Answer, list[str]]
     statement = _own_rows(books, request, question.binding) if question.binding else books.statement(request)
     out = io.StringIO()
     write_statement(statement, wanted, out)
-    headers = {"Content-Type": "application/json", "Spantally-Month": "closed" if statement.closing else "open"}
-    if wanted != "json":
-        name = f"{'focus' if wanted == 'focus' else 'statement'}-{month.name}.csv"
-        headers |= {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": f'attachment; filename="{name}"'}
-    return Answer(200, out.getvalue().encode(), headers), statement.notes
+    if wanted == "json":
+        answer = Answer(200, out.getvalue().encode(), {"Content-Type": "application/json"})
+    else:
+        name = ["focus" if wanted == "focus" else "statement", month.name, *(["by", *statement.by] if statement.by else [])]
+        answer = csv_answer(out.getvalue(), " ".join(name if statement.closing else [*name, "draft"]), question)
+    answer.headers["Spantally-Month"] = "closed" if statement.closing else "open"
+    return answer, statement.notes

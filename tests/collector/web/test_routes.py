@@ -47,6 +47,9 @@ QUESTIONS = {
         "?by=team&where=team=grow*",
     ],
     "/api/v1/forecast": ["", "?by=tenant,user&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
+    "/api/v1/period": ["", "?range=this&tz=Asia/Tokyo"],
+    "/api/v1/breakdown": ["?by=tenant,user,model&since=1h&compare=previous", "?by=session&per=run_id&where=tenant=glob*"],
+    "/api/v1/timeline": ["?by=tenant", "?by=model&where=tenant!=acme", "?by=team&where=team=grow"],
     "/api/v1/why": ["", "?since=1h&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/savings": ["", "?month=this&where=tenant=glob*", "?where=tenant=globe&where=user=gin"],
     "/api/v1/runs": ["", "?where=tenant=glob*", "?search=goss"],
@@ -63,6 +66,7 @@ QUESTIONS = {
         f"?trace_id={trace_id('shared')}&span_id={span_id('a')}",
     ],
     "/api/v1/budgets": [""],
+    "/api/v1/budgets/{budget}": ["anyone", "globex_contract", "cap", "chat", "partners", "plan", "company"],
 }
 OTHER_RIGHTS = {"/metrics": "scrape", "/healthz": None, "/readyz": None}
 
@@ -103,7 +107,7 @@ def service(tmp_path_factory):
 
 
 def urls_of(path):
-    return [path.removesuffix("{run}") + question for question in QUESTIONS.get(path, [""])]
+    return [path.partition("{")[0] + question for question in QUESTIONS.get(path, [""])]
 
 
 def test_every_route_has_its_questions(paths):
@@ -135,7 +139,8 @@ def secrets_seen_by(service, name, path):
 
 @pytest.mark.parametrize("name", ["acme", "newcomer", "search", "both", "al"])
 def test_no_route_shows_a_bound_token_anything_of_others(service, paths, name):
-    assert {path: seen for path in paths if (seen := secrets_seen_by(service, name, path))} == {}
+    served = [path for path in paths if "/vendor/" not in path]  # "original" has a secret in it
+    assert {path: seen for path in served if (seen := secrets_seen_by(service, name, path))} == {}
 
 
 def test_the_questions_do_draw_the_secrets_out(service):
@@ -163,6 +168,15 @@ def test_a_token_that_is_bound_to_any_dimension_reads_its_own_calls(service, nam
     scopes = ("trace", "tenant_day", "session", "team_month")
     assert [context[f"{scope}_cumulative_input_tokens"] for scope in scopes] == [5] * 4
     assert [budget["name"] for budget in ask("budgets")] == ["partners", "own", "anyone"]
+
+
+@pytest.mark.parametrize("name", ["reader", "acme", "newcomer", "search", "both", "al"])
+def test_a_token_reads_the_use_of_just_the_budgets_that_it_is_told_of(service, name):
+    listed = [budget["name"] for budget in service.api("budgets", headers=bearer(name))]
+    replies = {
+        one["name"]: service.request("web", "GET", f"/api/v1/budgets/{one['name']}", None, bearer(name)) for one in BUDGETS
+    }
+    assert [budget for budget, reply in replies.items() if reply.status != 404] == listed
 
 
 @pytest.mark.parametrize("path", QUESTIONS)

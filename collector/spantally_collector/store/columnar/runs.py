@@ -9,10 +9,11 @@ from spantally_collector.store.columnar.columns import moment
 from spantally_collector.store.columnar.snapshot import Snapshot
 
 
-def last_calls(snapshot: Snapshot, where: Sequence[Filter], period: Period) -> dict[str, int]:
-    """By trace id, in Unix nanoseconds."""
-    times = f"SELECT trace_id, called_at FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING sum(sign) > 0"
-    return dict(snapshot.duck.run(f"SELECT trace_id, epoch_us(max(called_at)) * 1000 FROM ({times}) GROUP BY ALL"))
+def last_calls(snapshot: Snapshot, dimension: str, where: Sequence[Filter], period: Period) -> dict[str, int]:
+    """For each value of a dimension, in Unix nanoseconds."""
+    value = f"{snapshot.column(dimension)} AS value"
+    times = f"SELECT {value}, called_at FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING sum(sign) > 0"
+    return dict(snapshot.duck.run(f"SELECT value, epoch_us(max(called_at)) * 1000 FROM ({times}) GROUP BY ALL"))
 
 
 def lately_active(snapshot: Snapshot, where: Sequence[Filter], period: Period, since: int) -> Iterator[str]:

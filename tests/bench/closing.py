@@ -12,7 +12,7 @@ from big_ledger import build_ledger
 
 from spantally_collector.query.periods import period_of
 
-MONTH = "2026-11"
+MONTH = "2026-12"
 TERMS = {
     "fixed_costs": [{"name": "ptu", "per_month": 11160, "when": {"provider": "anthropic"}, "since": f"{MONTH}-10"}],
     "selling": [{"when": {"tenant": "tenant-1*"}, "markup_percent": 30}],

@@ -1,7 +1,7 @@
 """Lists waste in money, from the counts that the ledger holds. It never sees a prompt, so each finding states its assumption."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, tzinfo
 from typing import Final, NamedTuple
 
@@ -16,7 +16,7 @@ from spantally_collector.query import periods
 from spantally_collector.query.periods import Period
 from spantally_collector.query.source import Filter
 from spantally_collector.statements.model import Month
-from spantally_collector.store.columnar.waste import Waste, find_waste
+from spantally_collector.store.columnar.waste import Spender, Waste, find_waste, run_ids
 from spantally_collector.store.queries import LedgerSource
 
 USUAL_PERIOD: Final = "30d"
@@ -36,32 +36,36 @@ def period_of(month: str | None, since: str | None, until: str | None, zone: tzi
     return periods.period_of(month, since or (None if month or until else USUAL_PERIOD), until, zone)
 
 
-def _findings(wastes: Iterable[Waste], spend: Counter[tuple[str, ...]]) -> Iterator[Finding]:
-    groups: dict[tuple[str, ...], list[Waste]] = defaultdict(list)
+def _grouped(wastes: Iterable[Waste], spend: Mapping[Spender, int]) -> Iterator[list[Waste]]:
+    """By kind, over all tenants, and only those that are large enough."""
+    by_job, groups = Counter[Spender](), defaultdict[tuple[str, Spender], list[Waste]](list)
+    for spender, cost in spend.items():
+        by_job[spender._replace(tenant="")] += cost
     for waste in wastes:
-        groups[waste.kind, waste.service, waste.agent, waste.model, waste.currency].append(waste)
-    for (kind, service, agent, model, currency), group in groups.items():
-        amount, tenants = sum(waste.amount for waste in group), {waste.tenant for waste in group}
-        if amount >= min(LARGE_AMOUNT, MIN_SHARE * spend[service, agent, model, currency]):
-            labels = {
-                "tenant": tenants.pop() if len(tenants) == 1 else UNKNOWN,
-                "service": service,
-                "agent": agent,
-                "model": model,
-            }
-            where = {name: value for name, value in labels.items() if value != UNKNOWN}
-            _, run_id = max(waste.worst for waste in group)
-            yield Finding(kind, where, amount, currency, sum(waste.calls for waste in group), run_id)
+        groups[waste.kind, waste.spender._replace(tenant="")].append(waste)
+    for (_, job), group in groups.items():
+        if sum(waste.amount for waste in group) >= min(LARGE_AMOUNT, MIN_SHARE * by_job[job]):
+            yield group
+
+
+def _finding(group: list[Waste], run_id: str) -> Finding:
+    labels, tenants = group[0].spender._asdict(), {waste.spender.tenant for waste in group}
+    currency = labels.pop("currency")
+    where = {name: value for name, value in labels.items() if value != UNKNOWN and (name != "tenant" or len(tenants) == 1)}
+    return Finding(
+        group[0].kind, where, sum(waste.amount for waste in group), currency, sum(waste.calls for waste in group), run_id
+    )
 
 
 def find_savings(source: LedgerSource, config: Config, where: Sequence[Filter], period: Period) -> Savings:
-    pricer, notes = Pricer(config.prices, Problems()), []
-    by_job, by_currency = Counter[tuple[str, ...]](), Counter[str]()
-    for part in source.slices(["service", "agent", "model"], where, period):
-        by_job[*part.values, part.currency] += part.sums.cost
-        by_currency[part.currency] += part.sums.cost
+    pricer, notes, by_currency = Pricer(config.prices, Problems()), [], Counter[str]()
     prepaid = [paid_by(cost, source, period, pricer) for cost in config.fixed_costs if cost.replaces_calls]
-    findings = list(_findings(find_waste(source.snapshot, where, period, prepaid), by_job))
+    spend, wastes = find_waste(source.snapshot, where, period, prepaid)
+    for spender, cost in spend.items():
+        by_currency[spender.currency] += cost
+    groups = [(max(waste.worst for waste in group), group) for group in _grouped(wastes, spend)]
+    runs = run_ids(source.snapshot, period, [worst for worst, _ in groups])
+    findings = [_finding(group, runs[worst]) for worst, group in groups]
     month = Month(*periods.around(period.since, "month", UTC))
     seats = [cost for cost in config.fixed_costs if cost.per_seat is not None]
     if not where and month.period == period and period.until <= periods.now():

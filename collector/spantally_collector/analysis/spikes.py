@@ -1,9 +1,10 @@
 """Finds spend that is far above anything usual: in an hour, or in 24 of them."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC
+from operator import sub
 from statistics import median
 from typing import Final, NamedTuple
 
@@ -20,6 +21,7 @@ DAY_HOURS: Final = 24
 MIN_SHARE_OF_A_DAY: Final = 0.1  # of the whole company's, or else each small tenant's first busy hour would be a spike
 MAX_WATCHED: Final = 20  # of a dimension's values: the costliest of the last 24 hours
 MIN_DAYS_WITH_SPEND: Final = 4
+RAISED_TIMES: Final = 1.1
 
 
 class Spike(NamedTuple):
@@ -35,34 +37,53 @@ class Spike(NamedTuple):
         return self.cost - self.usual
 
 
+class _Part(NamedTuple):
+    dimension: str
+    value: str
+    hours: list[int]
+
+
 def _earlier_days(hours: Sequence[int]) -> list[Sequence[int]]:
     return [hours[start : start + DAY_HOURS] for start in range(0, len(hours) - DAY_HOURS, DAY_HOURS)]
 
 
-def _spike_in(hours: Sequence[int], until: int, times: float, min_excess: float) -> Spike | None:
-    """`hours` are whole days' costs, up to `until`. Each figure is set against the second highest of the earlier days', so that
-    a daily or weekly job is no spike, and one old spike hides no new one.
-    """
-    days, last = _earlier_days(hours), hours[-DAY_HOURS:]
-    usual_hour, usual_day = (sorted(map(measure, days))[-2] for measure in (max, sum))
+def _usual(hours: Sequence[int], measure: Callable[[Sequence[int]], int]) -> int:
+    """The second highest of the earlier days', so that a daily or weekly job is no spike, and one old spike hides no new one."""
+    return sorted(map(measure, _earlier_days(hours)))[-2]
+
+
+def _last_day(hours: Sequence[int], until: int) -> Spike:
+    last = hours[-DAY_HOURS:]
     peak = until - HOUR * (1 + last[::-1].index(max(last)))
-    windows = [
-        (Period(until - HOUR, until), until - HOUR, last[-1], usual_hour),
-        (Period(until - 2 * HOUR, until - HOUR), until - 2 * HOUR, last[-2], usual_hour),
-        (Period(until - DAY_HOURS * HOUR, until), peak, sum(last), usual_day),
-    ]
-    spikes = (Spike({}, "", *window) for window in windows)
-    return next((one for one in spikes if one.cost >= times * one.usual and one.excess > min_excess), None)
+    return Spike({}, "", Period(until - DAY_HOURS * HOUR, until), peak, sum(last), _usual(hours, sum))
 
 
-def _without_repeats(company: Spike | None, parts: list[Spike]) -> list[Spike]:
-    """One event is one spike: that of the values that hold most of it, or else the company's."""
-    by_dimension = Counter[str]()
-    for spike in parts:
-        by_dimension.update(dict.fromkeys(spike.where, spike.excess))
-    for dimension, excess in by_dimension.most_common(1):
-        if company is None or 2 * excess >= company.excess:
-            return [spike for spike in parts if dimension in spike.where]
+def _spike_in(hours: Sequence[int], until: int, times: float, min_excess: float) -> Spike | None:
+    """`hours` are whole days' costs, up to `until`. It tries this hour, the last one, and the last 24."""
+    starts, usual = {back: until - back * HOUR for back in (1, 2)}, _usual(hours, max)
+    tried = [Spike({}, "", Period(start, start + HOUR), start, hours[-back], usual) for back, start in starts.items()]
+    return next(
+        (one for one in (*tried, _last_day(hours, until)) if one.cost >= times * one.usual and one.excess > min_excess), None
+    )
+
+
+def _spikes_in(total: Sequence[int], parts: Sequence[_Part], until: int, settings: Spikes) -> list[Spike]:
+    """Of one currency. One event is one spike: that of the values that hold most of it, or else the company's."""
+    daily = list(map(sum, _earlier_days(total)))
+    if sum(map(bool, daily)) < MIN_DAYS_WITH_SPEND:
+        return []
+    min_excess = max(to_nanos(settings.min_cost), MIN_SHARE_OF_A_DAY * median(daily))
+    company = _spike_in(total, until, settings.times, min_excess)
+    for dimension in settings.per:
+        spikes, others = list[Spike](), list(total)
+        for part in parts:
+            if part.dimension == dimension and (spike := _spike_in(part.hours, until, settings.times, min_excess)):
+                spikes.append(spike._replace(where={dimension: part.value}))
+                others = list(map(sub, others, part.hours))
+        if spikes and _last_day(others, until).cost > RAISED_TIMES * _last_day(others, until).usual + min_excess:
+            return [company or _last_day(total, until)]  # these values are only the first to show a general rise
+        if spikes and (company is None or 2 * sum(spike.excess for spike in spikes) >= company.excess):
+            return spikes
     return [company] if company else []
 
 
@@ -75,23 +96,17 @@ def find_spikes(source: Source, config: Config, settings: Spikes, at: int) -> li
     until = around(at, "hour", UTC)[1].until
     starts = range(until - (days + 1) * DAY_HOURS * HOUR, until, HOUR)
     names, whole = [around(start, "hour", UTC)[0] for start in starts], Query(period=Period(starts[0], at))
-    parts: list[tuple[dict[str, str], str, Counter[str]]] = []
+    parts: dict[str, list[_Part]] = defaultdict(list)
     for dimension in settings.per:
         watched = among_costliest(source, Query([dimension], period=Period(starts[-DAY_HOURS], at)), config.prices, MAX_WATCHED)
-        found = series(source, replace(whole, by=[dimension], where=watched), config.prices, "hour")
-        # Calls are unknown until their roots arrive, so the newest always are.
-        parts += [({dimension: value}, currency, costs) for (value, currency), costs in found.items() if value != UNKNOWN]
-    spikes: list[Spike] = []
-    for (currency,), total in series(source, whole, config.prices, "hour").items():
-        daily = list(map(sum, _earlier_days([total[name] for name in names])))
-        if sum(map(bool, daily)) < MIN_DAYS_WITH_SPEND:
-            continue
-        min_excess = max(to_nanos(settings.min_cost), MIN_SHARE_OF_A_DAY * median(daily))
-        company, *others = (
-            (spike := _spike_in([costs[name] for name in names], until, settings.times, min_excess))
-            and spike._replace(where=where, currency=currency)
-            for where, unit, costs in [({}, currency, total), *parts]
-            if unit == currency
-        )
-        spikes += _without_repeats(company, list(filter(None, others)))
+        for (value, currency), costs in series(
+            source, replace(whole, by=[dimension], where=watched), config.prices, "hour"
+        ).items():
+            if value != UNKNOWN:  # calls are unknown until their roots arrive, so the newest always are
+                parts[currency].append(_Part(dimension, value, [costs[name] for name in names]))
+    spikes = [
+        spike._replace(currency=currency)
+        for (currency,), costs in series(source, whole, config.prices, "hour").items()
+        for spike in _spikes_in([costs[name] for name in names], parts[currency], until, settings)
+    ]
     return sorted(spikes, key=lambda spike: -spike.excess)

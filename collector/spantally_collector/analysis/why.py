@@ -26,6 +26,7 @@ from spantally_collector.query.source import Filter
 from spantally_collector.reports.comparison import Effects, average_rates, effects
 from spantally_collector.reports.formats import Amount
 from spantally_collector.reports.totals import Row
+from spantally_collector.store.columnar import slicing
 from spantally_collector.store.columnar.changes import Cell, Combination, Runs, TwoPeriods
 from spantally_collector.store.queries import LedgerSource
 
@@ -187,8 +188,8 @@ def explain_change(source: LedgerSource, config: Config, where: Sequence[Filter]
         )
     costs: dict[str, list[int]] = defaultdict(lambda: [0, 0])
     for side, one in enumerate((earlier, period)):
-        for part in source.slices([], where, one):
-            costs[part.currency][side] += part.sums.cost
+        for (currency,), cost in slicing.costs(source.snapshot, [], where, one).items():
+            costs[currency][side] = cost
     totals = {currency: Move(*both) for currency, both in sorted(costs.items()) if any(both)}
     pricer, causes = Pricer(config.prices, Problems()), list[Cause]()
     for currency, total in totals.items():

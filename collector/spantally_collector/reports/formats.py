@@ -21,6 +21,8 @@ GAP: Final = "  "
 MAX_NAME_WIDTH: Final = 40
 MIN_NAME_WIDTH: Final = 10
 
+_as_json: Final = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
 
 class Amount(str):
     """A decimal number, which may be negative without being taken for a formula."""
@@ -144,13 +146,13 @@ def _cell(value: object) -> object:
         return f"'{value}" if value.lstrip(" ").startswith(FORMULA_START) else value
     if isinstance(value, bool):
         return "true" if value else "false"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
+    return _as_json(value) if isinstance(value, dict | list) else value
 
 
 def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], out: TextIO) -> None:
     writer = csv.writer(out)
     writer.writerow(columns)
-    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
+    writer.writerows([value if type(value := row[name]) is int else _cell(value) for name in columns] for row in rows)
 
 
 def write_json(rows: Iterable[Mapping[str, object]], out: TextIO) -> None:

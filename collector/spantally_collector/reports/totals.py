@@ -35,25 +35,25 @@ class Report(NamedTuple):
 
 
 def fields_of(totals: Totals) -> Row:
-    ratio = totals.hit_ratio
+    ratio, sums = totals.hit_ratio, totals.sums
     return {
-        "calls": totals.calls,
+        "calls": sums.calls,
         "failed_calls": totals.failed_calls,
-        "input_tokens": totals.input_tokens,
-        "fresh_input_tokens": totals.fresh_input_tokens,
-        "cache_read_tokens": totals.cache_read_tokens,
-        "cache_write_tokens": totals.cache_write_tokens,
-        "output_tokens": totals.output_tokens,
-        "reasoning_tokens": totals.reasoning_tokens,
+        "input_tokens": sums.input_tokens,
+        "fresh_input_tokens": sums.fresh_input_tokens,
+        "cache_read_tokens": sums.cache_read_tokens,
+        "cache_write_tokens": sums.cache_write_tokens,
+        "output_tokens": sums.output_tokens,
+        "reasoning_tokens": sums.reasoning_tokens,
         "cost": f"{totals.cost:f}",
         "currency": totals.currency,
         "provenance": totals.provenance,
         "cost_by_provenance": {name: f"{cost:f}" for name, cost in totals.cost_by_provenance.items()},
         "estimated": totals.estimated,
         "hit_ratio": None if ratio is None else round(ratio, 6),
-        "measured": totals.measured,
+        "measured": ratio is not None,
         "unpriced_calls": totals.unpriced_calls,
-        "calls_without_usage": totals.calls_without_usage,
+        "calls_without_usage": sums.calls_without_usage,
         "sampled_upstream": totals.sampled,
     }
 

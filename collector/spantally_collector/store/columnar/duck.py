@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import count, islice
 from tempfile import TemporaryFile
@@ -23,6 +24,7 @@ SETTINGS: Final[dict[str, Any]] = {
 }
 MEMORY_MIB: Final = 300  # what needs more goes to temporary files
 MAX_THREADS: Final = 4  # each needs its share of that memory
+QUERIES_AT_ONCE: Final = 2
 ROWS_AT_ONCE: Final = 2048
 MIN_LINE_BYTES: Final = 1 << 20
 
@@ -68,6 +70,12 @@ class Duck:
         with self._failing_clearly(), self.connection.cursor() as cursor:
             cursor.execute(query)
             while rows := cursor.fetchmany(ROWS_AT_ONCE):
+                yield from rows
+
+    def run_side_by_side(self, queries: Iterable[str]) -> Iterator[Any]:
+        """The rows of them all. It is for queries of so few rows that one alone would leave a core idle."""
+        with ThreadPoolExecutor(QUERIES_AT_ONCE) as pool:
+            for rows in pool.map(lambda query: list(self.stream(query)), queries):
                 yield from rows
 
     def new_name(self) -> str:

@@ -7,14 +7,12 @@ from typing import Any, Final
 from spantally.model.call import UNKNOWN
 from spantally.model.sums import SUMS, Sums
 from spantally_collector.query.periods import UNITS, Period
-from spantally_collector.query.source import EXPIRED, Filter, Group, Piece, Ranking, Side, Slice, Units
-from spantally_collector.store.columnar.calendar import Calendar
-from spantally_collector.store.columnar.columns import SUMMED, literal, literals
+from spantally_collector.query.source import EXPIRED, Filter, Group, Piece, Ranking, Slice, Units
+from spantally_collector.store.columnar.columns import SUMMED, literals
+from spantally_collector.store.columnar.ranked_rows import TRAITS, RankedRows, aliased
 from spantally_collector.store.columnar.snapshot import MAX_LITERALS, Snapshot
-from spantally_collector.store.columnar.what_if import on_another_model
 
-# With the sums, these make a `Slice`.
-_TRAITS: Final = "currency, provenance, estimated, outcome, sampled_upstream"
+MAX_TIES: Final = 500
 _SUMS: Final = ", ".join(f"coalesce(sum({name}), 0) AS {name}_sum" for name in SUMMED)
 _IS_NOT_ZERO: Final = " OR ".join(f"{name}_sum <> 0" for name in SUMMED)
 
@@ -24,12 +22,8 @@ def _slice(values: Sequence[str], cells: Sequence[Any]) -> Slice:
     return Slice(tuple(values), currency, provenance, estimated, outcome == "error", sampled, Sums(*sums[: len(SUMS)]))
 
 
-def _aliased(prefix: str, expressions: Sequence[str]) -> list[str]:
-    return [f"{expression} AS {prefix}_{place}" for place, expression in enumerate(expressions)]
-
-
 def slices(snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], period: Period) -> Iterator[Slice]:
-    selected = ", ".join([*_aliased("key", list(map(snapshot.column, by))), _TRAITS, _SUMS])
+    selected = ", ".join([*aliased("key", list(map(snapshot.column, by))), TRAITS, _SUMS])
     query = f"SELECT {selected} FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING {_IS_NOT_ZERO}"
     return (_slice(row[: len(by)], row[len(by) :]) for row in snapshot.duck.stream(query))
 
@@ -37,10 +31,17 @@ def slices(snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], perio
 def changes(
     snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], period: Period, after: int, up_to: int
 ) -> Iterator[tuple[str, Slice]]:
-    selected = ", ".join(["reason", *_aliased("key", list(map(snapshot.column, by))), _TRAITS, _SUMS])
+    selected = ", ".join(["reason", *aliased("key", list(map(snapshot.column, by))), TRAITS, _SUMS])
     entries = f"{snapshot.entries(where, period)} WHERE position > {after} AND position <= {up_to}"
     rows = snapshot.duck.stream(f"SELECT {selected} FROM {entries} GROUP BY ALL HAVING {_IS_NOT_ZERO}")
     return ((reason, _slice(row[: len(by)], row[len(by) :])) for reason, *row in rows)
+
+
+def costs(snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], period: Period) -> dict[tuple[str, ...], int]:
+    """By the dimensions' values and then the currency. It takes a third of the time of `slices`."""
+    keys = ", ".join([*map(snapshot.column, by), "currency"])
+    rows = snapshot.duck.run(f"SELECT {keys}, sum(cost_nanos) FROM {snapshot.entries(where, period)} GROUP BY ALL")
+    return {row[:-1]: row[-1] for row in rows if row[-1]}
 
 
 def values_of(snapshot: Snapshot, dimension: str, where: Sequence[Filter], period: Period, limit: int) -> list[str]:
@@ -51,53 +52,28 @@ def values_of(snapshot: Snapshot, dimension: str, where: Sequence[Filter], perio
 class Ranker:
     def __init__(self, snapshot: Snapshot, ranking: Ranking) -> None:
         self._snapshot, self._ranking = snapshot, ranking
-        self._calendar = Calendar(snapshot, ranking)
-        self._keys = [f"key_{place}" for place in range(len(ranking.by))]
-        self._group = ", ".join([*self._keys, "shown_in"])
-        # Grouping by a column takes time even if it has one value, so those are left out of every GROUP BY.
-        self._constants = {"side": "0"} if len(ranking.sides) == 1 else {}
-        if self._calendar.rate_start == "0":
-            self._constants["rate_start"] = "0"
-        if ranking.conversion:
-            self._constants["shown_in"] = literal(ranking.conversion.currency)
-        elif len(snapshot.currencies) == 1 and not any(side.model for side in ranking.sides):
-            self._constants["shown_in"] = literals(snapshot.currencies)
-        self._rows = [self._rows_of(number, side) for number, side in enumerate(ranking.sides)]
-
-    def _column(self, dimension: str) -> str:
-        return f"{dimension}_start" if dimension in UNITS else self._snapshot.column(dimension)
-
-    def _rows_of(self, number: int, side: Side) -> str:
-        """Entries with what they are grouped by, and with `worth`: their cost in the currency in which they are shown."""
-        ranking, snapshot = self._ranking, self._snapshot
-        entries = snapshot.entries(ranking.where, side.period)
-        if side.model:
-            entries = on_another_model(snapshot, entries, side.model)
-        selected = [
-            *_aliased("key", list(map(self._column, ranking.by))),
-            f"{self._constants.get('shown_in', 'currency')} AS shown_in",
-            *_aliased("detail", list(map(self._column, ranking.detail))),
-            *([f"{self._column(ranking.per)} AS unit"] if ranking.per else []),
-            f"{number} AS side, {side.weight} AS weight, sign, {_TRAITS}, {', '.join(SUMMED)}",
-            f"{self._calendar.rate_start} AS rate_start, {self._calendar.worth} AS worth",
-        ]
-        return f"SELECT {', '.join(selected)} FROM {self._calendar.joined(entries)}"
-
-    def _grouped(self, names: str, measures: str, rows: str) -> str:
-        """A query. `names` are joined by commas, and `rows` is what follows FROM."""
-        selected = [f"{self._constants[name]} AS {name}" if name in self._constants else name for name in names.split(", ")]
-        varying = [name for name in names.split(", ") if name not in self._constants]
-        return f"SELECT {', '.join(selected)}, {measures} FROM {rows} GROUP BY {', '.join(varying) or '()'}"
+        self._rows = RankedRows(snapshot, ranking)
+        self._keys, self._group, self._grouped = self._rows.keys, self._rows.group, self._rows.grouped
 
     def _weighed(self, measure: str) -> str:
         """An aggregate. With a single side it spares a multiplication."""
-        return f"sum({measure})" if len(self._rows) == 1 else f"sum(weight * {measure})"
+        return f"sum({measure})" if len(self._ranking.sides) == 1 else f"sum(weight * {measure})"
+
+    def _candidates(self, rows: str, count: int) -> str:
+        """A condition that keeps the first groups and some more. Millions of ids are ranked twice as fast by their hashes."""
+        digest = f"hash({', '.join(name for name in self._group.split(', ') if name not in self._rows.constants)})"
+        query = f"SELECT {digest}, abs({self._weighed('worth')}) FROM {rows} GROUP BY 1 ORDER BY 2 DESC LIMIT {count + MAX_TIES}"
+        found = self._snapshot.duck.run(query)
+        digests = [str(one) for one, rank in found if rank >= found[min(count, len(found) - 1)][1]]
+        return f"{digest} IN ({', '.join(digests)})" if 0 < len(digests) < count + MAX_TIES else "true"
 
     def leaders(self, count: int) -> tuple[list[tuple[Any, ...]], bool]:
         """The keys of the first groups, and whether there are more. It reads few columns, and so is quick."""
-        sides = zip(self._rows, self._ranking.sides, strict=True)
-        weighed = " UNION ALL ".join(rows for rows, side in sides if side.weight)
-        rank = self._grouped(self._group, f"abs({self._weighed('worth')}) AS rank", f"({weighed})")
+        sides = zip(self._rows.sides, self._ranking.sides, strict=True)
+        weighed = f"({' UNION ALL '.join(rows for rows, side in sides if side.weight)})"
+        if self._rows.has_ids and count <= MAX_LITERALS and not any(test.is_wanted for test in self._ranking.where):
+            weighed = f"(FROM {weighed} WHERE {self._candidates(weighed, count)})"
+        rank = self._grouped(self._group, f"abs({self._weighed('worth')}) AS rank", weighed)
         found = self._snapshot.duck.run(f"{rank} ORDER BY rank DESC, {self._group} LIMIT {count + 1}")
         has_more = len(found) > count
         if not all(rank for *_, rank in found[:count]):  # groups that cost nothing go by their calls, and some may have none left
@@ -118,22 +94,21 @@ class Ranker:
 
     def _units(self, among: str) -> str:
         known = "true" if self._ranking.per in UNITS else f"unit NOT IN ('{UNKNOWN}', '{EXPIRED}')"
-        rows = f"(FROM ({self._rows[0]}) {among}) WHERE {known}"
-        each = self._grouped(f"{self._group}, unit", "sum(worth) AS worth", rows) + " HAVING sum(sign) > 0"
+        rows = f"(SELECT *, hash(unit) AS digest FROM ({self._rows.entries[0]}) {among}) WHERE {known}"
+        each = self._grouped(f"{self._group}, digest", "sum(worth) AS worth", rows) + " HAVING sum(sign) > 0"
         return f"""SELECT {self._group}, count(*) AS units, sum(worth) AS units_worth,
                        quantile_cont(worth::DOUBLE, [0.5, 0.95]) AS quantiles
                    FROM ({each}) GROUP BY ALL"""
 
     def groups(self) -> Iterator[Group]:
-        ranking = self._ranking
+        ranking, told_apart = self._ranking, self._rows.told_apart
+        self._rows.sum_if_worthwhile()
         may_be_cut = ranking.top is not None and (bool(ranking.by) or ranking.top < len(self._snapshot.currencies))
         leaders, has_more = self.leaders(ranking.top or 0) if may_be_cut else ([], False)
         among = self._among(leaders) if has_more else ""
-        details = [f"detail_{place}" for place in range(len(ranking.detail))]
-        told_apart = ", ".join([self._group, "side, rate_start", *details, _TRAITS])
         worth = "sum(worth)" if ranking.conversion else "cost_nanos_sum"
-        weight = f"{[side.weight for side in ranking.sides]}[{self._constants.get('side', 'side')} + 1]"
-        entries = f"(FROM ({' UNION ALL '.join(self._rows)}) {among})"
+        weight = f"{[side.weight for side in ranking.sides]}[{self._rows.constants.get('side', 'side')} + 1]"
+        entries = f"(FROM ({' UNION ALL '.join(self._rows.sides)}) {among})"
         sliced = self._grouped(told_apart, f"{_SUMS}, {worth} AS worth, {weight} AS weight", entries) + f" HAVING {_IS_NOT_ZERO}"
         units = f"LEFT JOIN ({self._units(among)}) USING ({self._group})" if ranking.per else ""
         rank, calls = (f"abs({self._weighed(measure)} OVER (PARTITION BY {self._group}))" for measure in ("worth", "calls_sum"))
@@ -154,4 +129,4 @@ class Ranker:
         if self._ranking.per:
             count, cost, quantiles = rows[0][-3:]
             units = Units(count, round(cost), *map(round, quantiles)) if count else Units(0, 0, 0, 0)
-        return Group(self._calendar.named(values), currency, pieces, units)
+        return Group(self._rows.calendar.named(values), currency, pieces, units)

@@ -54,6 +54,7 @@ class Snapshot:
         self._from_log, self._days_from_log = loader.loaded(), set(loader.days())
         self._files = {number: day.files for number, day in manifest.days.items() if number not in checked.stale_days}
         self.own = loader.own
+        self.summed: dict[str, str] = {}  # tables that later queries may use again, by what they sum
         self.currencies = {*manifest.currencies, *loader.currencies}  # and perhaps some that are no longer in use
 
     def days(self, period: Period = ALL_TIME) -> list[int]:

@@ -1,6 +1,6 @@
 """The queries behind `savings`. Each call gets at most one kind of waste, and never more of it than the call cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Final, NamedTuple
 
 from spantally.accounting.arrivals import DAY
@@ -13,7 +13,7 @@ from spantally_collector.query.source import Filter
 from spantally_collector.store.columnar.columns import UTC_DAY, moment
 from spantally_collector.store.columnar.snapshot import Snapshot
 
-ROWS_AT_ONCE: Final = 200_000  # or else one day's
+ROWS_AT_ONCE: Final = 500_000  # or else one day's
 MIN_SAME_CALLS: Final = 3
 MIN_TELLING_OUTPUT: Final = 20  # shorter answers have equal lengths by chance
 MIN_LOOP_CALLS: Final = 25
@@ -32,25 +32,33 @@ _STEPS: Final = {
 }  # fmt: skip
 _COST: Final = "(fresh * {0}fresh_rate + reads * {0}read_rate + writes * {0}write_rate + answer * {0}output_rate)"
 
+# Names are left out of the calls, which are then twice as quick to go through.
+_NAMES: Final = "tenant, service, agent, model, currency"
+_WHOSE: Final = f"hash({_NAMES})"
+_THREAD: Final = "hash(run_id, agent, model)"
+
 # A thread is one agent's calls to one model in a run. A conversation is the same in a session, which may span runs.
 _CALLS: Final = f"""
-    SELECT hash(run_id, agent, model) AS thread, hash(service, agent, model) AS job,
+    SELECT {_THREAD} AS thread, hash(service, agent, model) AS job,
         hash(if(session = '{UNKNOWN}', run_id, session), tenant, agent, model) AS conversation,
         hash(tenant, service, agent, model, {UTC_DAY}) AS cache, hash(emitter, provider) AS reporter,
         epoch_us(called_at) AS micros, hash(trace_id, call_id) AS id, outcome = 'error' AS failed, calls = 1 AS is_single,
         coalesce(input_tokens, 0) AS size, fresh_input_tokens AS fresh, coalesce(output_tokens, 0) AS answer,
         coalesce(cache_read_tokens, 0) AS reads, coalesce(cache_write_tokens, 0) AS writes,
         cache_read_tokens IS NOT NULL AS is_measured, cost_nanos AS cost, hash(rates) AS tariff,
-        tenant, service, agent, model, currency, run_id"""
+        {_WHOSE} AS whose, position"""
 
 _WASTE: Final = f"""
-    WITH answered AS NOT MATERIALIZED (FROM {{calls}} WHERE NOT failed AND is_single AND answer > 0 AND size > 0),
+    WITH calls AS MATERIALIZED ({{calls}}),
+    answered AS NOT MATERIALIZED (FROM calls WHERE NOT failed AND is_single AND answer > 0 AND size > 0),
     threads AS MATERIALIZED (
-        SELECT job, thread, count(*) AS length, arg_max(size, micros) >= 1.5 * arg_min(size, micros) AS grows
+        SELECT job, thread, count(*) AS length, arg_max(size, micros) >= 1.5 * arg_min(size, micros) AS grows,
+            bit_count(bit_or(1::UBIGINT << (hash(size) % 64))) AS sizes  -- at most as many as it has
         FROM answered GROUP BY job, thread),
     repeats AS (
         SELECT thread, size, arg_min(id, micros) AS first_id
-        FROM answered JOIN (FROM threads WHERE length >= {MIN_SAME_CALLS}) USING (thread) GROUP BY thread, size, length
+        FROM answered JOIN (FROM threads WHERE length - sizes >= {MIN_SAME_CALLS - 1}) USING (thread)
+        GROUP BY thread, size, length
         HAVING count(*) >= {MIN_SAME_CALLS} AND (min(answer) = max(answer) AND min(answer) >= {MIN_TELLING_OUTPUT}
             OR count(*) > {MIN_SAME_CALLS} AND 4 * count(*) >= length)),
     usual AS (SELECT job, quantile_disc(length, 0.95) AS most FROM threads GROUP BY job HAVING count(*) >= {MIN_RUNS_TO_COMPARE}),
@@ -77,10 +85,10 @@ _WASTE: Final = f"""
         FROM turns SEMI JOIN growing USING (conversation)
         WHERE size > earlier AND earlier >= {MIN_CACHED_TOKENS} AND pause <= {CACHE_SECONDS * 10**6}),
     unread AS (
-        SELECT cache FROM {{calls}} GROUP BY cache
+        SELECT cache FROM calls GROUP BY cache
         HAVING sum(writes) > 0 AND sum(writes) >= {MIN_WRITES_FOR_A_READ} * sum(reads)),
     judged AS (
-        SELECT tenant, service, agent, model, currency, run_id, cost,
+        SELECT whose, thread, position, cost,
             CASE WHEN failed THEN 'paid_failures'
                 WHEN is_single AND first_id <> call.id THEN 'repeated_calls'
                 WHEN loops.id IS NOT NULL THEN 'long_loops'
@@ -95,27 +103,38 @@ _WASTE: Final = f"""
                 WHEN 'context_cliff' THEN {_COST.format("")} - {_COST.format("lower_")}
             END / nullif({_COST.format("")}, 0) AS part,
             if(kind IN ('paid_failures', 'repeated_calls', 'long_loops'), cost, (coalesce(part, 0) * cost)::BIGINT) AS amount
-        FROM {{calls}} AS call
+        FROM calls AS call
         LEFT JOIN repeats USING (thread, size) LEFT JOIN loops ON loops.id = call.id LEFT JOIN reusable ON reusable.id = call.id
         LEFT JOIN unread ON unread.cache = call.cache
         LEFT JOIN {{steps}} ON tariff = hash(rates) AND call.size > above AND call.size <= up_to)
-    SELECT kind, tenant, service, agent, model, currency, sum(amount), sum(calls), count(*), max((amount, run_id))
-    FROM (SELECT kind, tenant, service, agent, model, currency, run_id, sum(amount) AS amount, count(*) AS calls
+    SELECT kind, whose, sum(amount), sum(calls), max((amount, position, thread))
+    FROM (SELECT kind, whose, thread, min(position) AS position, sum(amount) AS amount, count(*) AS calls
           FROM judged WHERE kind IS NOT NULL AND cost > 0 GROUP BY ALL)
     GROUP BY ALL"""
 
 
-class Waste(NamedTuple):
-    kind: str
+class Spender(NamedTuple):
     tenant: str
     service: str
     agent: str
     model: str
     currency: str
+
+
+class Example(NamedTuple):
+    """A run, whose id `run_ids` finds."""
+
+    amount: int
+    position: int
+    thread: int
+
+
+class Waste(NamedTuple):
+    kind: str
+    spender: Spender
     amount: int  # billionths
     calls: int
-    runs: int
-    worst: tuple[int, str]  # the amount and the id of a run
+    worst: Example
 
 
 class Prepaid(NamedTuple):
@@ -151,16 +170,32 @@ def _condition(snapshot: Snapshot, prepaid: Prepaid) -> str:
     return " AND ".join([f"called_at >= {since}", f"called_at < {until}", *map(snapshot.condition, prepaid.where)])
 
 
-def find_waste(snapshot: Snapshot, where: Sequence[Filter], period: Period, prepaid: Sequence[Prepaid]) -> Iterator[Waste]:
-    """A large ledger is read a few days at a time, so one group may come several times."""
-    duck, calls = snapshot.duck, snapshot.duck.new_name()
-    texts = duck.run(f"SELECT DISTINCT rates FROM {snapshot.entries(where, period)} WHERE rates <> ''")
+def find_waste(
+    snapshot: Snapshot, where: Sequence[Filter], period: Period, prepaid: Sequence[Prepaid]
+) -> tuple[dict[Spender, int], list[Waste]]:
+    """What each spender spent, and wasted. A large ledger is read a few days at a time, so one may come several times."""
+    duck, entries = snapshot.duck, snapshot.entries(where, period)
+    spent = duck.run(f"SELECT {_WHOSE}, {_NAMES}, sum(cost_nanos) FROM {entries} GROUP BY {_NAMES}")
+    spenders = {whose: Spender(*names) for whose, *names, _ in spent}
+    texts = duck.run(f"SELECT DISTINCT rates FROM {entries} WHERE rates <> ''")
     steps = duck.table(_STEPS, _step_rows([text for (text,) in texts]))
     is_metered = " AND ".join(["true", *(f"NOT ({_condition(snapshot, one)})" for one in prepaid)])
-    for piece in _pieces(snapshot, period):
-        duck.run(f"CREATE OR REPLACE TABLE {calls} AS {_CALLS} FROM {snapshot.calls(where, piece)} WHERE {is_metered}")
-        yield from (Waste(*row) for row in duck.run(_WASTE.format(calls=calls, steps=steps)))
-    duck.run(f"DROP TABLE {calls}")
+    queries = [
+        _WASTE.format(calls=f"{_CALLS} FROM {snapshot.calls(where, piece)} WHERE {is_metered}", steps=steps)
+        for piece in _pieces(snapshot, period)
+    ]
+    wastes = [
+        Waste(kind, spenders[whose], amount, calls, Example(*worst))
+        for kind, whose, amount, calls, worst in duck.run_side_by_side(queries)
+    ]
+    return {spenders[whose]: cost for whose, *_, cost in spent}, wastes
+
+
+def run_ids(snapshot: Snapshot, period: Period, examples: Collection[Example]) -> dict[Example, str]:
+    positions = ", ".join(["-1", *(str(example.position) for example in examples)])
+    query = f"SELECT DISTINCT {_THREAD}, run_id FROM {snapshot.entries(period=period)} WHERE position IN ({positions})"
+    by_thread = dict(snapshot.duck.run(query))
+    return {example: by_thread[example.thread] for example in examples}
 
 
 def example_runs(snapshot: Snapshot, dimension: str, prepaid: Prepaid) -> dict[str, str]:

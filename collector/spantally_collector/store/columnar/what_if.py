@@ -42,15 +42,15 @@ _USAGE_KEY: Final = f"if({_IS_UNUSUAL}, {_USAGE}, NULL)"
 
 
 def _count(name: str) -> str:
-    return f"abs(coalesce({name}, 0))"
+    return f"coalesce({name}, 0)::DOUBLE"
 
 
-# Doubles hold whole numbers exactly up to 2 ** 53, which no real call comes near.
-_PLAIN_COST: Final = f"""floor((
+# Doubles hold whole numbers exactly up to 2 ** 53, which no real call comes near. A reversal's counts are all negative.
+_ANSWER: Final = f"greatest(abs({_count('output_tokens')}) - abs({_count('reasoning_tokens')}), 0)"
+_PLAIN_COST: Final = f"""floor((abs(
     {_count("fresh_input_tokens")} * fresh_rate + {_count("cache_read_tokens")} * read_rate
-    + {_count("cache_write_tokens")} * write_rate + {_count("reasoning_tokens")} * reasoning_rate
-    + greatest({_count("output_tokens")} - {_count("reasoning_tokens")}, 0) * output_rate
-    + {_TIMES} * fee + floor(scale / 2)) / scale)::BIGINT"""
+    + {_count("cache_write_tokens")} * write_rate + {_count("reasoning_tokens")} * reasoning_rate)
+    + {_ANSWER} * output_rate + {_TIMES} * fee + floor(scale / 2)) / scale)::BIGINT"""
 
 
 def _scaled(rates: Rates) -> list[float | None]:
@@ -96,13 +96,13 @@ def _cost(key: str, quotes: list[Quote]) -> int | None:
 
 
 def on_another_model(snapshot: Snapshot, entries: str, model: OtherModel) -> str:
-    """Takes and gives a table of entries."""
+    """Takes and gives a table of entries. What they really cost is added, as `paid` and `paid_in`."""
     duck, quotes = snapshot.duck, dict[Quote, int]()
     conditions = ["tier", *map(snapshot.column, model.dimensions)]
     found = duck.run(f"SELECT {UTC_DAY}, {', '.join(conditions)}, count(details) FROM {entries} GROUP BY ALL")
     columns = _PRICES | {f"condition_{place}": "VARCHAR" for place in range(len(conditions))}
     prices = duck.table(columns, _price_rows(model, [row[:-1] for row in found], quotes))
-    size = f"{_count('input_tokens')} // {_TIMES}"
+    size = f"abs(coalesce(input_tokens, 0)) // {_TIMES}"
     quoted = f"""{entries} JOIN {prices} ON quote_day = {UTC_DAY}
         AND {" AND ".join(f"condition_{place} = {condition}" for place, condition in enumerate(conditions))}
         AND epoch_us(called_at) >= since AND epoch_us(called_at) < until AND {size} > above AND {size} <= up_to"""
@@ -119,4 +119,4 @@ def on_another_model(snapshot: Snapshot, entries: str, model: OtherModel) -> str
             sign * coalesce(new_cost, 0) AS cost_nanos, quote_currency AS currency,
             if(new_cost IS NOT NULL OR {is_refusal}, '{CATALOG}', '{UNPRICED}') AS provenance,
             NOT {is_refusal} AND (new_cost IS NULL OR quote_estimated) AS estimated)
-        FROM (SELECT * EXCLUDE (since, until), {cost} AS new_cost FROM {quoted}))"""
+        FROM (SELECT * EXCLUDE (since, until), cost_nanos AS paid, currency AS paid_in, {cost} AS new_cost FROM {quoted}))"""

@@ -38,10 +38,10 @@ ROWS_IN_A_STEP: Final = 100_000
 FULL_ROWS: Final = 50_000
 FEW_ROWS: Final = 5000
 MAX_SIZE_RATIO: Final = 3
-# With a dictionary, even of ids, grouping and filtering take half the time.
+# With a dictionary, even of ids, grouping and filtering take half the time. Compression would then save only a seventh.
 PARQUET: Final = (
     f"FORMAT parquet, PARQUET_VERSION v2, ROW_GROUP_SIZE {ROWS_IN_A_GROUP}, DICTIONARY_SIZE_LIMIT {ROWS_IN_A_GROUP // 2}, "
-    "STRING_DICTIONARY_PAGE_SIZE_LIMIT 4000000, USE_TMP_FILE false"
+    "STRING_DICTIONARY_PAGE_SIZE_LIMIT 4000000, COMPRESSION uncompressed, USE_TMP_FILE false"
 )
 MEMORY_MIB: Final = 160
 MAX_BACKLOG: Final = 2000  # parts that a query reads from the log in a moment

@@ -18,7 +18,21 @@ from spantally_collector.budgets.outlook import outlook_of
 from spantally_collector.query.periods import HOUR, Period
 from spantally_collector.reports import open_source
 from spantally_collector.reports.totals import Query
-from support.spending import BOTH, CHANGES, DAY, EARLIER, LATER, MONTHS, NOVEMBER, SPIKES, START, WASTES, clean_runs, write_ledger
+from support.spending import (
+    BOTH,
+    CHANGES,
+    DAY,
+    EARLIER,
+    LATER,
+    MONTHS,
+    NOVEMBER,
+    SPIKES,
+    START,
+    WASTES,
+    clean_runs,
+    unrelated_runs,
+    write_ledger,
+)
 
 FIRST_SEED = 400  # the tests use lower ones
 
@@ -35,6 +49,8 @@ def trial(command, name, seed):
     runs = clean_runs(seed)
     if name == "clean":
         return None, found_in(runs, command)
+    if name == "unrelated prompts":
+        return None, found_in(unrelated_runs(seed), command)
     if command == "why":
         plant, where, _ = CHANGES[name]
         return where, found_in(plant(runs, seed), command)
@@ -92,7 +108,12 @@ def print_findings(command, name, seeds):
 
 if __name__ == "__main__":
     command, seeds = sys.argv[1], range(FIRST_SEED, FIRST_SEED + int(sys.argv[2]))
-    cases = {"why": ["clean", *CHANGES], "savings": ["clean", *WASTES], "spikes": ["clean", *SPIKES], "forecast": MONTHS}
+    cases = {
+        "why": ["clean", *CHANGES],
+        "savings": ["clean", "unrelated prompts", *WASTES],
+        "spikes": ["clean", *SPIKES],
+        "forecast": MONTHS,
+    }
     printer = {"forecast": print_forecasts, "spikes": print_spikes}.get(command, partial(print_findings, command))
     for name in sys.argv[3:] or cases[command]:
         printer(name, seeds)

@@ -77,6 +77,12 @@ def clean_runs(seed, period=BOTH, sessions_a_day=50):
     return runs
 
 
+def unrelated_runs(seed):
+    """As clean runs, but each prompt has nothing to do with the last, so that the cache would not help."""
+    pick = random.Random(seed)
+    return [run.with_turns(lambda turn: Turn(pick.randint(500, 30_000), turn.output)) for run in clean_runs(seed)]
+
+
 def write_ledger(folder, runs, **settings):
     """Returns its config. The run at place N has the id N + 1."""
     config = Config.model_validate({**settings, "data_dir": folder})

@@ -75,10 +75,17 @@ def columns_of(by: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*by, "currency", *AMOUNTS]))
 
 
-def as_text(by: Sequence[str], rows: Sequence[Row]) -> str:
+def as_text(by: Sequence[str], rows: Sequence[Row], whole: Sequence[Row] = ()) -> str:
+    """`whole` is the same forecast without its groups. Its range is narrower than theirs added up."""
     if not rows:
         return "No calls match, in this month or in the last two weeks."
-    names = columns_of(by)
-    cells = [[money(row[name]) if name in AMOUNTS else row[name] for name in names] for row in rows]
-    note = "If the coming days are like the last two weeks, the month ends between low and high nine times in ten."
-    return f"{table([AMOUNTS.get(name, name) for name in names], cells)}\n\n{note}"
+    names = [name for name in by if name != "currency"]
+
+    def line(labels: Sequence[object], row: Row) -> list[object]:
+        so_far, *ends = (money(row[name]) for name in AMOUNTS)
+        return [*labels, *[""] * (len(names) - len(labels)), so_far, row["currency"], *ends]
+
+    so_far, *ends = AMOUNTS.values()
+    body, footer = [line([row[name] for name in names], row) for row in rows], [line(["total"], row) for row in whole if names]
+    note = "If the coming days are like the last ones, the month ends between low and high nine times in ten."
+    return f"{table([*names, so_far, 'in', *ends], body, footer=footer)}\n\n{note}"

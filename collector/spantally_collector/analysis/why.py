@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Final, NamedTuple
 
 from spantally.accounting.arrivals import DAY
+from spantally.model.call import UNKNOWN
 from spantally.model.money import from_nanos
 from spantally.model.route import CATALOG, Route
 from spantally.model.totals import Totals
@@ -154,7 +155,8 @@ class _Search:
         if runs.costliest is None or runs.highest_cost < least or others.number < MIN_RUNS_TO_COMPARE:
             return None
         cost, calls = (Move(0, size) if change > 0 else Move(size, 0) for size in (runs.highest_cost, runs.its_calls))
-        where = {**candidate.where, "run_id": runs.costliest}
+        labels = {**self._periods.labels_of(runs.costliest), **candidate.where, "run_id": runs.costliest}
+        where = {name: value for name, value in labels.items() if value != UNKNOWN}
         return Cause(where, self._currency, cost, calls, Effects(cost.change), {}, runs.costliest, self._overlaps(candidate))
 
     def _overlaps(self, candidate: Candidate) -> list[Combination]:

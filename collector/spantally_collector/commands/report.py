@@ -68,7 +68,8 @@ def command(
             elif format is Format.csv:
                 formats.write_csv(forecasts.columns_of(query.by), ahead, out)
             else:
-                print(forecasts.as_text(query.by, ahead), file=out)
+                total = forecasts.forecast_rows(ledger, replace(query, by=()), settings.prices, periods.now()) if query.by else []
+                print(forecasts.as_text(query.by, ahead, total), file=out)
         elif format is Format.json:
             formats.write_json(read(query, top), out)
         elif format is Format.csv:

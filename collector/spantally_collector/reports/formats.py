@@ -118,7 +118,8 @@ def table(
     # A heading of several words takes a line for each, if that makes room.
     room, titles = _terminal_width() - len(indent), [[heading] for heading in headings]
     contents = [max(map(cell_len, column), default=0) for column in columns]
-    if needed is None and sum(max(pair) + len(GAP) for pair in zip(contents, map(len, headings), strict=True)) > room:
+    in_one_line = [max(min(width, MAX_NAME_WIDTH), len(heading)) for width, heading in zip(contents, headings, strict=True)]
+    if sum(width + len(GAP) for width in in_one_line[:needed]) - len(GAP) > room:
         titles = [
             wrap(heading, max(width, 1), break_long_words=False) or [""]
             for heading, width in zip(headings, contents, strict=True)

@@ -8,7 +8,7 @@ from spantally_collector.analysis.savings import find_savings, period_of
 from spantally_collector.analysis.savings_text import as_text
 from spantally_collector.query.source import Filter
 from spantally_collector.reports import open_source
-from support.spending import DAY, LATER, WASTES, Turn, clean_runs, wasteful, write_ledger
+from support.spending import DAY, LATER, WASTES, Turn, clean_runs, unrelated_runs, wasteful, write_ledger
 
 NOVEMBER = period_of("2026-11", None, None, UTC)
 CLAUDE = "claude-sonnet-4-5"
@@ -27,6 +27,10 @@ def amounts(found):
 
 def test_clean_traffic_has_no_waste(tmp_path):
     assert as_text(savings(tmp_path, clean_runs(1))).startswith("No waste found")
+
+
+def test_unrelated_prompts_that_grow_by_chance_are_no_waste(tmp_path):
+    assert savings(tmp_path, unrelated_runs(1)).findings == []
 
 
 def test_each_planted_waste_is_found_with_its_run(tmp_path):

@@ -42,6 +42,7 @@ def test_one_runaway_run_is_named(tmp_path):
     runs = [Run(LATER.since + DAY, labels, "gpt-4o", conversation(random.Random(1), "gpt-4o", 90)), *clean_runs(4)]
     (cause,) = explained(tmp_path, runs).causes
     assert int(cause.where["run_id"], 16) == 1 and cause.calls == (0, 90)
+    assert (cause.where["tenant"], cause.where["agent"]) == ("initech", "planner")
 
 
 def scheduled(times):

@@ -75,6 +75,12 @@ class TwoPeriods:
     def _condition(self, combination: Combination) -> str:
         return " AND ".join(["true", *(f"{self._snapshot.column(name)} = {literal(one)}" for name, one in combination.items())])
 
+    def labels_of(self, run_id: str) -> dict[str, str]:
+        """The tenant and the agent of a run, where it has just one."""
+        query = f"SELECT tenant, agent FROM {self._rows} WHERE run_id = {literal(run_id)} GROUP BY ALL HAVING sum(sign) > 0"
+        columns = zip(("tenant", "agent"), zip(*self._snapshot.duck.run(query), strict=True), strict=True)
+        return {name: values[0] for name, values in columns if len(set(values)) == 1}
+
     def runs(self, combination: Combination, without: Sequence[Combination], calls: int) -> tuple[Runs, Runs]:
         """Before and after. `calls` is how many there are, from which it decides whether to take a sample."""
         conditions = [self._condition(combination), *(f"NOT ({self._condition(other)})" for other in without)]

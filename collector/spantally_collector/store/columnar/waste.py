@@ -20,6 +20,7 @@ MIN_LOOP_CALLS: Final = 25
 LOOP_TIMES: Final = 5  # the length that 95% of the agent's runs stay within
 MIN_RUNS_TO_COMPARE: Final = 20
 MIN_TURNS: Final = 3
+UPS_BEYOND_CHANCE: Final = 5
 MIN_CACHED_TOKENS: Final = 1024
 CACHE_SECONDS: Final = 300
 MIN_WRITES_FOR_A_READ: Final = 10
@@ -71,14 +72,26 @@ _WASTE: Final = f"""
         SELECT conversation FROM answered SEMI JOIN (SELECT DISTINCT reporter FROM answered WHERE is_measured) USING (reporter)
         GROUP BY conversation HAVING count(*) >= {MIN_TURNS} AND max(reads + writes) = 0),
     turns AS (
-        SELECT id, conversation, size, lag(size) OVER in_order AS earlier, micros - lag(micros) OVER in_order AS pause,
+        SELECT id, job, conversation, size, lag(size) OVER in_order AS earlier, micros - lag(micros) OVER in_order AS pause,
             thread = lag(thread) OVER in_order AS is_same_run
         FROM answered SEMI JOIN uncached USING (conversation)
         WINDOW in_order AS (PARTITION BY conversation ORDER BY micros, id)),
+    trends AS MATERIALIZED (
+        SELECT job, conversation, count(*) AS length,
+            count(*) FILTER (size > earlier) AS ups, count(*) FILTER (size < earlier) AS downs,
+            count(*) FILTER (size > earlier AND is_same_run) AS ups_in_runs,
+            count(*) FILTER (size < earlier AND is_same_run) AS downs_in_runs
+        FROM turns GROUP BY job, conversation),
+    -- Unrelated prompts grow as often as they shrink. So growth must be the job's habit, or go on for too long to be chance.
+    habits AS (
+        SELECT job, sum(ups_in_runs + downs_in_runs) > 0 AS has_runs,
+            if(has_runs, sum(ups_in_runs), sum(ups)) AS all_ups, if(has_runs, sum(downs_in_runs), sum(downs)) AS all_downs
+        FROM trends GROUP BY job),
     growing AS (
-        SELECT conversation FROM turns GROUP BY conversation
-        HAVING count(*) FILTER (size > earlier) >= greatest({MIN_TURNS - 1}, 0.6 * count(*))
-            AND count(*) FILTER (size > earlier) >= 4 * count(*) FILTER (size < earlier AND is_same_run)),
+        SELECT conversation FROM trends JOIN habits USING (job)
+        WHERE ups >= greatest({MIN_TURNS - 1}, 0.6 * length) AND ups >= 4 * downs_in_runs AND (
+            all_ups >= 4 * all_downs OR all_ups - all_downs >= 3 * sqrt(all_ups + all_downs)
+            OR ups >= {UPS_BEYOND_CHANCE} + 3 * downs)),
     reusable AS (
         SELECT id, earlier, size - earlier AS added,
             row_number() OVER (PARTITION BY conversation ORDER BY size, id) = 1 AS is_first

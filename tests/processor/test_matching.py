@@ -59,6 +59,42 @@ CASES = {
         [call("a", "r", None, scope="x", resource={"process.pid": 2}), event(usage(100))],
         [0, 100],
     ),
+    "one has the output of a stream's start": ([call("a", "r", scope="x", out=1), call("b", "r", out=200)], [100]),
+    "one adds that to the last": ([call("a", "r", scope="x", out=201), call("b", trace="u", out=200)], [100]),
+    "one prompt with two answers": ([call("a", "r", scope="x", out=150), call("b", "r", out=200)], [100, 100]),
+    "a short answer that ends sooner": ([call("a", "r", scope="x", out=1), call("b", "r", out=200, end=3)], [100, 100]),
+    "one leaves out the cache and knows no writes": (
+        [
+            call("a", "r", 400, scope="x", cached=300),
+            call("b", "r", 800, {"gen_ai.usage.cache_write.input_tokens": 100}, cached=300),
+        ],
+        [800],
+    ),
+    "a proxy whose clock is ahead": (
+        [call("a", scope="x", end=2), call("b", trace="u", service="p", start=0.02, end=2.004)],
+        [100],
+    ),
+    "a proxy with the application's library": (
+        [
+            call("a", None, 100, with_id("i"), end=2),
+            call("b", None, 100, with_id("i"), trace="u", service="p", start=0.02, end=1.99),
+        ],
+        [100],
+    ),
+    "an id that two services get": (
+        [call("a", None, 100, with_id("i")), call("b", None, 100, with_id("i"), trace="u", service="p", start=0.5)],
+        [100, 100],
+    ),
+    "a note of its sibling's usage": ([call("a", "r"), call("n", "r", start=1.002, end=1.003)], [100]),
+    "a note does not join two": ([call("a", "r"), call("n", "r", start=1, end=1), call("b", "r", start=2)], [100, 100]),
+    "a total without a model that echoes its sibling": (
+        [call("a", "r"), span("metrics", "r", {"input_tokens": 100, "output_tokens": 10}, start=2)],
+        [100],
+    ),
+    "a failed agent with its past runs' total": (
+        [agent("g", None, 300, failed=True, scope="sdk", end=3), call("a", "g", None, failed=True)],
+        [0],
+    ),
     "a failure below the winner": ([call("a", "r", scope="x", end=5), call("b", "a", None, failed=True)], [0, 100]),
     "a wrapper of one": ([call("a", "r", 90, scope="x", end=5), call("b", "a", 100, start=1)], [100]),
     "a wrapper of two": (

@@ -39,6 +39,8 @@ def _record(pick, name, size, traces, spread):
         "start": start,
         "end": start + pick.choice([0.003, 1, 1, 1, 2, 3 * spread]) + name / 1000,
     }
+    if pick.random() < 0.08:
+        place["start"] = place["end"] - pick.choice([0, 0.001])
     place |= {"scope": pick.choice("xyz"), "failed": pick.random() < 0.12, "service": rarely("proxy") or "shop"}
     labels = {
         "tenant.id": rarely("a", "b"),
@@ -50,7 +52,14 @@ def _record(pick, name, size, traces, spread):
     kind = pick.choice(["call"] * 7 + ["agent", "agent", "running", "span", "span", "tool", "event"])
     if kind == "call":
         return call(
-            name, parent, tokens, own, cached=rarely(50, 50, 150), model=pick.choice(["gpt-4o"] * 6 + ["o3", None]), **place
+            name,
+            parent,
+            tokens,
+            own,
+            out=pick.choice([10] * 8 + [1, 11]),
+            cached=rarely(50, 50, 150),
+            model=pick.choice(["gpt-4o"] * 6 + ["o3", None]),
+            **place,
         )
     if kind == "event":
         return event(usage(tokens) | own, time=place["end"], trace=pick.choice([None, "t"]), points_at=parent)

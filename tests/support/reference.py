@@ -122,7 +122,10 @@ def differ(one, other):
 
 def same_input(a, b):
     def leaves_out_cache(one, other):
-        may = not cache(one.counts) or (one.has(r.CACHE_UNPROVEN) and cache(one.counts) == cache(other.counts))
+        has_its_cache = (
+            cache(one.counts) == cache(other.counts) or cache(one.counts) == one.counts.cache_read == other.counts.cache_read
+        )
+        may = not cache(one.counts) or (one.has(r.CACHE_UNPROVEN) and has_its_cache)
         return may and one.counts.input == other.counts.input - cache(other.counts)
 
     return not (a.counts and b.counts) or a.counts.input == b.counts.input or leaves_out_cache(a, b) or leaves_out_cache(b, a)
@@ -155,6 +158,12 @@ def common_id(a, b):
 def one_service(a, b):
     first, second = a.record.origin, b.record.origin
     return first.labels.get("service") == second.labels.get("service") and not differ(first.host, second.host)
+
+
+def app_and_proxy(a, b):
+    inner, outer = sorted([a, b], key=lambda view: view.end - view.start)
+    is_inside = outer.start - 10 * MS <= inner.start and inner.end <= outer.end + 10 * MS
+    return a.end - a.start != b.end - b.start and is_inside and abs(a.end - b.end) <= 100 * MS and not one_service(a, b)
 
 
 def stacked(a, b):
@@ -197,7 +206,7 @@ def concurrent(a, b):
     starts, ends = abs(a.start - b.start), abs(a.end - b.end)
     is_point = a.is_event or b.is_event or a.start == a.end or b.start == b.end
     if not one_service(a, b):
-        close = ends <= 100 * MS and one_contains_other(a, b, -1)
+        close = app_and_proxy(a, b) and a.start != a.end and b.start != b.end
     elif a.run == b.run:
         close = min(starts, ends) <= 8 * S and overlap(a, b, 2 * S * is_point)
     elif is_point:
@@ -226,7 +235,7 @@ def placed_apart(a, b):
     return a.run != b.run and one_service(a, b) and apart
 
 
-def simultaneous(a, b):
+def at_one_moment(a, b):
     starts, ends, no_start = abs(a.start - b.start), abs(a.end - b.end), a.start == a.end or b.start == b.end
     if a.run == b.run:
         bare_siblings = a.record.parent == b.record.parent and not a.counts and not b.counts
@@ -236,7 +245,28 @@ def simultaneous(a, b):
         related = one_session(a, b) or a.record.origin.process == b.record.origin.process
         agree = related if no_start else starts <= 120 * MS and one_contains_other(a, b, MS)
         close = ends <= 20 * MS and agree and a.failed == b.failed and not (a.record.parent and b.record.parent)
-    return close and not (a.counts and b.counts) and one_service(a, b) and stacked(a, b)
+    return close and one_service(a, b) and stacked(a, b)
+
+
+def simultaneous(a, b):
+    return not (a.counts and b.counts) and at_one_moment(a, b)
+
+
+def nearly_equal(a, b):
+    if not (a.counts and b.counts and a.counts.input and b.counts.input):
+        return False
+    low, high = sorted([a.counts.output, b.counts.output])
+    return (high - low == 1 or low <= 5) and same_input(a, b) and at_one_moment(a, b)
+
+
+def momentary(view):
+    return view.end - view.start <= MS and not view.is_event
+
+
+def note(a, b):
+    siblings = a.run == b.run and a.record.parent and a.record.parent == b.record.parent
+    follows = momentary(a) and b.end - b.start >= 20 * MS and abs(a.end - b.end) <= 8 * S
+    return siblings and follows and equal(a, b) and same_model(a.view.route, b.view.route, PRICER)
 
 
 def echo(a, b):
@@ -267,7 +297,19 @@ def shows_again(later, original):
     return later.start == original.start or (too_short and later.start >= original.end)
 
 
-RULES = (pointer, shared_id, nested_and_equal, concurrent, phase, nested_and_lacking, simultaneous, echo, declared_run)
+RULES = (
+    pointer,
+    shared_id,
+    nested_and_equal,
+    concurrent,
+    nearly_equal,
+    phase,
+    nested_and_lacking,
+    simultaneous,
+    echo,
+    note,
+    declared_run,
+)
 
 
 def distance(a, b):
@@ -337,10 +379,20 @@ class Matching:
             or (rule in (nested_and_lacking, simultaneous) and both(lambda view: view.counts))
             or (rule is simultaneous and any(placed_apart(*pair) for pair in pairs))
             or (rule is echo and both(lambda view: view.view.route.model))
-            or (rule in (concurrent, simultaneous, echo, declared_run) and any(contradict(*pair) for pair in pairs))
+            or (rule is note and both(lambda view: not momentary(view)))
             or (
-                rule not in (phase, echo)
-                and any(a.view.emitter == b.view.emitter and not nested(a, b) and not is_repeat(a, b) for a, b in pairs)
+                rule in (concurrent, nearly_equal, simultaneous, echo, note, declared_run)
+                and any(contradict(*pair) for pair in pairs)
+            )
+            or (
+                rule not in (phase, echo, note)
+                and any(
+                    a.view.emitter == b.view.emitter
+                    and not nested(a, b)
+                    and not is_repeat(a, b)
+                    and not (rule is shared_id and app_and_proxy(a, b))
+                    for a, b in pairs
+                )
             )
         )
 
@@ -452,6 +504,13 @@ def count_aggregate(total, totals, calls):
             for call in counted
             if call.is_aggregate and call.emitters != total.view.emitter and is_equal(call) and overlaps(call)
         ]
+        if not below and (not total.view.route.model or momentary(total)):
+            twins += [
+                call
+                for call in counted
+                if not call.is_aggregate and is_equal(call) and 0 <= total.end - call.end <= 8 * S
+                if any(view.record.parent == total.record.parent for view in here(call))
+            ]
         beside = twins or [
             call
             for call in during
@@ -473,7 +532,12 @@ def count_aggregate(total, totals, calls):
         return row if row.counts and total.has(r.TRUSTED_TOTAL) else None
     if any(not call.failed for call in below):
         row.calls = 0
-    elif elsewhere and sum(call.counts.input for call in elsewhere) >= counts.input:
+    elif (
+        below
+        and total.failed
+        and not (total.view.running or total.has(r.TRUSTED_TOTAL))
+        and all(total.view.emitter in call.emitters.split(" + ") for call in below)
+    ) or (elsewhere and sum(call.counts.input for call in elsewhere) >= counts.input):
         return None
     return row
 

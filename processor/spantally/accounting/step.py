@@ -41,7 +41,8 @@ UNEXPLAINED_TOTAL: Final = Cause(
     "unexplained_total",
     "An agent's or a workflow's total had more tokens than the calls that we saw for it. Only the calls were counted.",
     "Some calls may not be traced, or their spans are filtered or sampled: trace them all. If this emitter shows only some of "
-    "its requests, give it a row under `dialects` with the quirk `trusted_total`, and the difference will count.",
+    "its requests, give it a row under `dialects` with the quirk `trusted_total`, and the difference will count. If its totals "
+    "run over a session, the quirk is `running_totals`.",
 )
 
 

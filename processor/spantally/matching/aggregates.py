@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from mypy_extensions import trait
 
 from spantally.matching.merge import MergedCall
-from spantally.matching.rules import EVENT_SLACK, SECOND, differ, overlap, same_output
+from spantally.matching.rules import COUNTS_REACH, EVENT_SLACK, SECOND, differ, is_momentary, overlap, same_output
 from spantally.matching.views import MAX_NESTING, ResolvedView
 from spantally.model.call import AGGREGATE, MODEL_CALL, UNEXPLAINED, Call
 from spantally.model.record import RESTATED, TRUSTED_TOTAL, Labels
@@ -88,6 +88,9 @@ def decide(total: ResolvedView, surroundings: Surroundings) -> MergedCall | None
     if any(call.usage is not None for call in calls):
         return _remainder(row, calls, elsewhere, is_trusted)
     answered = [call for call in below if not call.failed]
+    if below and not answered and not is_trusted and not total.view.running and _repeats_earlier_runs(total, below):
+        row.kind, row.requests = UNEXPLAINED, 0
+        return row
     if not answered and elsewhere and sum([_input(call.usage) for call in elsewhere]) >= _input(row.usage):
         return None
     if any(map(is_priced, calls)):
@@ -95,6 +98,12 @@ def decide(total: ResolvedView, surroundings: Surroundings) -> MergedCall | None
     if answered:
         _complete(row, answered)
     return row if row.usage is not None or _amount(row.claim) else None
+
+
+def _repeats_earlier_runs(total: ResolvedView, failures: list[Call]) -> bool:
+    """Its emitter shows its calls, and shows that none was answered, so its counts can only be those of an agent's past."""
+    is_own = all(total.view.emitter in call.emitters.split(" + ") for call in failures)
+    return is_own and total.is_failed() and total.usage is not None
 
 
 def _as_restated(total: ResolvedView) -> MergedCall | None:
@@ -189,8 +198,11 @@ def _beside(total: ResolvedView, usage: Usage | None, surroundings: Surroundings
     since, until = window(total, is_point)
     during: list[Call] = []
     twins: list[Call] = []
-    for call in surroundings.calls_in_run(total, since, until):
+    may_echo = not total.calls_below and (not total.has_model() or is_momentary(record))
+    for call in surroundings.calls_in_run(total, min(since, record.end - COUNTS_REACH) if may_echo else since, until):
         if call.kind == MODEL_CALL:
+            if may_echo and _equal(call.usage, usage) and _is_just_after(total, call, surroundings):
+                twins.append(call)
             if since < call.at <= until and (call.usage is not None or call.claim is not None):
                 slack = EVENT_SLACK if is_point else 0
                 views = surroundings.views_of(call, record.run)
@@ -208,6 +220,12 @@ def _beside(total: ResolvedView, usage: Usage | None, surroundings: Surroundings
         if usage is not None and shown == usage.input:
             return during[:count]
     return twins or [call for call in during if _equal(call.usage, usage) or _may_be_below(call, total, surroundings)]
+
+
+def _is_just_after(total: ResolvedView, call: Call, surroundings: Surroundings) -> bool:
+    record = total.record
+    are_siblings = any(view.record.parent == record.parent for view in surroundings.views_of(call, record.run))
+    return are_siblings and 0 <= record.end - call.at <= COUNTS_REACH
 
 
 def _equal(one: Usage | None, other: Usage | None) -> bool:

@@ -12,7 +12,16 @@ from librt.vecs import append, vec
 from mypy_extensions import i64, mypyc_attr
 
 from spantally.matching.multimap import MultiMap
-from spantally.matching.rules import BARE_ENDS, BARE_ENDS_APART, BARE_STARTS_APART, COUNTS_REACH, SECOND, is_detached
+from spantally.matching.rules import (
+    BARE_ENDS,
+    BARE_ENDS_APART,
+    BARE_STARTS_APART,
+    COUNTS_REACH,
+    MOMENT,
+    SECOND,
+    STREAM_START,
+    is_detached,
+)
 from spantally.model.keys import text_hash
 from spantally.model.record import Record, View
 from spantally.model.usage import Usage
@@ -194,11 +203,20 @@ class Search:
             has_no_start = words[row + START] == words[row + END] or self._view.start == self._view.end
             starts_agree = has_no_start or abs(words[row + START] - self._view.start) <= BARE_STARTS_APART
             return ends <= BARE_ENDS_APART and starts_agree and (traits | self._view.traits) & DETACHED != 0
-        if not _pairs_meet(words[row + OUTPUTS], self._view.outputs) or not _pairs_meet(words[row + INPUTS], self._view.inputs):
+        if not _pairs_meet(words[row + INPUTS], self._view.inputs):
             return False
+        if not _pairs_meet(words[row + OUTPUTS], self._view.outputs):
+            own, other = self._view.outputs >> 31, words[row + OUTPUTS] >> 31
+            is_nearly_equal = abs(own - other) == 1 or own <= STREAM_START or other <= STREAM_START
+            return is_nearly_equal and not is_same_emitter and ends <= BARE_ENDS
         if ends > COUNTS_REACH and abs(words[row + START] - self._view.start) > COUNTS_REACH:
             return False
-        return not is_same_emitter or ((traits ^ self._view.traits) & LACKS_MODEL != 0 and self._is_same_run(words, row))
+        if not is_same_emitter:
+            return True
+        if not self._is_same_run(words, row):
+            return False
+        is_momentary = words[row + END] - words[row + START] <= MOMENT
+        return (traits ^ self._view.traits) & LACKS_MODEL != 0 or is_momentary != (self._view.end - self._view.start <= MOMENT)
 
     def _is_same_run(self, words: vec[i64], row: i64) -> bool:
         return words[row + RUN_HIGH] == self._view.run_high and words[row + RUN_LOW] == self._view.run_low

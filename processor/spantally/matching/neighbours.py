@@ -22,12 +22,13 @@ def pairs_near(views: list[ResolvedView], rule: Rule) -> tuple[list[Pair], bool]
     """Takes views in order of time. Also says whether there were more pairs than it gives."""
     pairs: list[Pair] = []
     is_crowded = False
+    allows_one_emitter = rule is rules.SHARED_ID or rule is rules.ECHO or rule is rules.NOTE
     for bucket in _buckets(views, rule):
         seekers = [view for view in bucket if view.usage is None] if rule.looks == rules.SAME_MOMENT else bucket
         for lane in _by_emitter(bucket) if seekers else []:
             is_crowded = is_crowded or len(lane) > NEAREST
             for seeker in seekers:
-                if rule is rules.SHARED_ID or rule is rules.ECHO or seeker.view.emitter != lane[0].view.emitter:
+                if allows_one_emitter or seeker.view.emitter != lane[0].view.emitter:
                     pairs.extend([Pair(seeker, view) for view in _nearest(lane, seeker)])
     return pairs, is_crowded
 

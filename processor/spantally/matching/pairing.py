@@ -153,7 +153,9 @@ class _Pairing:
             return False
         if rule is rules.ECHO and first.has_model and second.has_model:
             return False
-        is_one_to_one = rule is not rules.PHASE and rule is not rules.ECHO
+        if rule is rules.NOTE and not (_is_momentary(first) or _is_momentary(second)):
+            return False
+        is_one_to_one = rule is not rules.PHASE and rule is not rules.ECHO and rule is not rules.NOTE
         allows_repeats = allows_repeats and (len(first.views) == 1 or len(second.views) == 1)
         yields = rule.looks != rules.ABOVE and rule is not rules.SHARED_ID
         for one in first.views:
@@ -164,7 +166,7 @@ class _Pairing:
                     return False
                 if is_one_to_one and one.view.emitter == other.view.emitter:
                     is_allowed = rules.are_nested(one, other) or (allows_repeats and _is_repeat(one, other))
-                    if not is_allowed:
+                    if not is_allowed and not (rule is rules.SHARED_ID and rules.are_app_and_proxy(one, other)):
                         return False
         return True
 
@@ -228,6 +230,10 @@ class _Pairing:
                 first, second = self._group(pair.one), self._group(pair.other)
                 if first is not second and not first.has_original and (second.has_original or not needs_original):
                     self._unite(first, second, rules.REPLAY)
+
+
+def _is_momentary(group: Group) -> bool:
+    return all(rules.is_momentary(view.record) for view in group.views)
 
 
 def _is_repeat(one: ResolvedView, other: ResolvedView) -> bool:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from spantally.matching.views import MAX_NESTING, ResolvedView
-from spantally.model.record import CACHE_UNPROVEN, RESTATED, SHOWN_AGAIN, UNTRACED, VOUCHED, Record
+from spantally.model.record import CACHE_UNPROVEN, EVENT, RESTATED, SHOWN_AGAIN, UNTRACED, VOUCHED, Record
 from spantally.model.usage import Usage
 from spantally.prices import Pricer
 from spantally.prices.routes import same_model
@@ -35,6 +35,9 @@ CLOCK_STEP: Final = MILLISECOND  # of JavaScript's clock
 FASTEST_ANSWER: Final = 20 * MILLISECOND
 FASTEST_TOKEN: Final = MILLISECOND // 5
 REPLAY_SPEEDUP: Final = 5
+MOMENT: Final = MILLISECOND  # too short for a request, even to a server on the same machine
+CLOCK_SKEW: Final = 10 * MILLISECOND  # between machines
+STREAM_START: Final = 5  # Anthropic's first event reports an output of up to this
 
 IDENTITIES: Final = ("tenant", "user", "session", "agent")
 _ID_PREFIX: Final = re.compile(r"[A-Za-z]+[_-]")
@@ -52,7 +55,8 @@ def differ(one: str | None, other: str | None) -> bool:
 
 def _leaves_out_cache(one: ResolvedView, usage: Usage, other: Usage) -> bool:
     """Whether its input is the other's without the cache."""
-    may_leave_out = not usage.cache or (one.record.flags & CACHE_UNPROVEN != 0 and usage.cache == other.cache)
+    has_its_cache = usage.cache == other.cache or (not usage.cache_write and usage.cache_read == other.cache_read)
+    may_leave_out = not usage.cache or (one.record.flags & CACHE_UNPROVEN != 0 and has_its_cache)
     return may_leave_out and other.cache > 0 and usage.input == other.fresh_input
 
 
@@ -150,6 +154,14 @@ def _same_service(one: ResolvedView, other: ResolvedView) -> bool:
     return first.labels.get("service") == second.labels.get("service") and not differ(first.host, second.host)
 
 
+def are_app_and_proxy(one: ResolvedView, other: ResolvedView) -> bool:
+    """The proxy's span is the shorter one, and lies inside the application's as far as their clocks agree."""
+    first, second = one.record, other.record
+    longer_by = (first.end - first.start) - (second.end - second.start)
+    is_inside = _contains(first, second, CLOCK_SKEW) if longer_by > 0 else _contains(second, first, CLOCK_SKEW)
+    return longer_by != 0 and is_inside and abs(first.end - second.end) <= CLOSE and not _same_service(one, other)
+
+
 def _could_be_stacked(one: ResolvedView, other: ResolvedView, pricer: Pricer) -> bool:
     """Whether two emitters could both be describing one request."""
     if one.view.emitter == other.view.emitter or not same_model(one.route, other.route, pricer):
@@ -182,8 +194,8 @@ def _concurrent_and_equal(one: ResolvedView, other: ResolvedView, pricer: Pricer
     first, second = one.record, other.record
     starts, ends = abs(first.start - second.start), abs(first.end - second.end)
     is_point = _is_point(one) or _is_point(other)
-    if not _same_service(one, other):  # an application and its proxy, whose span lies strictly inside
-        is_close = ends <= CLOSE and (_contains(first, second, -1) or _contains(second, first, -1))
+    if not _same_service(one, other):
+        is_close = are_app_and_proxy(one, other) and not one.is_instant() and not other.is_instant()
     elif first.run == second.run:
         is_close = min(starts, ends) <= COUNTS_REACH and overlap(first, second, EVENT_SLACK if is_point else 0)
     elif is_point:
@@ -241,11 +253,32 @@ def _simultaneous(one: ResolvedView, other: ResolvedView, pricer: Pricer) -> boo
     return is_close and _same_service(one, other) and _could_be_stacked(one, other, pricer)
 
 
+def _simultaneous_and_nearly_equal(one: ResolvedView, other: ResolvedView, pricer: Pricer) -> bool:
+    """Of a stream, some keep the output that its first event gives, and some add that to the last one's."""
+    if one.usage is None or other.usage is None or not one.usage.input or not other.usage.input:
+        return False
+    first, second = one.usage.output or 0, other.usage.output or 0
+    is_explained = abs(first - second) == 1 or min(first, second) <= STREAM_START
+    return is_explained and same_input(one, other) and _simultaneous(one, other, pricer)
+
+
 def _echoes(one: ResolvedView, other: ResolvedView, _: Pricer) -> bool:
     first, second = one.record, other.record
     are_siblings = first.run == second.run and first.parent == second.parent and first.parent != b""
     is_close = abs(first.end - second.end) <= COUNTS_REACH
     return are_siblings and one.has_model() != other.has_model() and is_close and equal_counts(one, other)
+
+
+def is_momentary(record: Record) -> bool:
+    """Whether it is a span that had no time to make a request."""
+    return record.end - record.start <= MOMENT and not record.flags & EVENT
+
+
+def _notes_usage(one: ResolvedView, other: ResolvedView, pricer: Pricer) -> bool:
+    note, call = (one.record, other.record) if is_momentary(one.record) else (other.record, one.record)
+    are_siblings = note.run == call.run and note.parent == call.parent and note.parent != b""
+    follows = is_momentary(note) and call.end - call.start >= FASTEST_ANSWER and abs(note.end - call.end) <= COUNTS_REACH
+    return are_siblings and follows and equal_counts(one, other) and same_model(one.route, other.route, pricer)
 
 
 def _input(view: ResolvedView) -> int | None:
@@ -308,14 +341,30 @@ POINTER: Final = Rule("a log event points at the span", ABOVE, _event_fits)
 SHARED_ID: Final = Rule("same response id and input", SAME_ID, _share_id)
 NESTED: Final = Rule("nested, with equal counts", ABOVE, _nested_and_equal)
 CONCURRENT: Final = Rule("concurrent, with equal counts", SAME_INPUT, _concurrent_and_equal)
+NEARLY_EQUAL: Final = Rule(
+    "simultaneous, with equal input and a stream's miscounted output", SAME_INPUT, _simultaneous_and_nearly_equal
+)
 PHASE: Final = Rule("a phase of the call above it, with no model or usage of its own", ABOVE, _is_phase)
 NESTED_WITHOUT_USAGE: Final = Rule("nested, and one lacks usage", ABOVE, _nested_and_lacking)
 SIMULTANEOUS: Final = Rule("simultaneous, and one lacks usage", SAME_MOMENT, _simultaneous)
 ECHO: Final = Rule("a sibling with no model that repeats its counts", SAME_INPUT, _echoes)
+NOTE: Final = Rule("a sibling with no duration that repeats its counts", SAME_INPUT, _notes_usage)
 DECLARED_RUN: Final = Rule("same declared run id, model and counts", SAME_INPUT, _same_declared_run)
 
 # In the order in which they are tried: first among the views of each run, and then between runs.
-RULES: Final = (POINTER, SHARED_ID, NESTED, CONCURRENT, PHASE, NESTED_WITHOUT_USAGE, SIMULTANEOUS, ECHO, DECLARED_RUN)
+RULES: Final = (
+    POINTER,
+    SHARED_ID,
+    NESTED,
+    CONCURRENT,
+    NEARLY_EQUAL,
+    PHASE,
+    NESTED_WITHOUT_USAGE,
+    SIMULTANEOUS,
+    ECHO,
+    NOTE,
+    DECLARED_RUN,
+)
 # These are not about one pair. Wrappers are found after the sweep within a run, and replays last of all.
 WRAPS: Final = "one wraps exactly one successful call"
 WRAPS_FAILURE: Final = "one lacks usage and ends with the failed attempt that it wraps"

@@ -10,7 +10,7 @@ import yaml
 from spantally_collector.reports.status.text import as_text
 from support.inside import Inside
 from support.outside import Service
-from support.telemetry import call, event, span
+from support.telemetry import agent, call, event, span
 
 
 def problems(status):
@@ -220,3 +220,11 @@ def test_sums_so_far_are_reported_until_a_row_says_so(tmp_path):
 def test_ordinary_loops_are_not_taken_for_sums(loops, tmp_path):
     requests = [one for trace, loop in enumerate(loops) for one in tool_loop(trace, *loop)]
     assert Inside(tmp_path).send(*requests).settle().status()["problems"] == []
+
+
+def test_an_agents_totals_over_its_session_are_reported(tmp_path):
+    turns = [agent("g", None, total, out=total // 10, trace=total, start=total) for total in (1000, 2200, 3600)]
+    inside = Inside(tmp_path).send(*turns).settle()
+    assert list(problems(inside.status())) == ["calls_accumulate"]
+    row = {"name": "own", "amends": True, "when": {"scope": "app"}, "quirks": ["running_totals"]}
+    assert inside.restart(dialects=[row]).status()["problems"] == []

@@ -18,6 +18,7 @@ from spantally.dialects.vocabulary import (
     CALLS_ACCUMULATE,
     INPUT_EXCLUDES_CACHE,
     OUTPUT_EXCLUDES_REASONING,
+    RUNNING_TOTALS,
     TOTAL_HIDES_REASONING,
     TOTAL_IS_TRUSTED,
 )
@@ -35,9 +36,9 @@ PROVEN: Final = {
 }
 # Only the user can know whether these quirks are true, so their advice names them and no row is drafted.
 POSSIBLE: Final = {
-    audit.TOTAL_ABOVE_PARTS.name: TOTAL_HIDES_REASONING,
-    "unexplained_total": TOTAL_IS_TRUSTED,
-    CALLS_LOOK_SUMMED.name: CALLS_ACCUMULATE,
+    audit.TOTAL_ABOVE_PARTS.name: {TOTAL_HIDES_REASONING},
+    "unexplained_total": {TOTAL_IS_TRUSTED, RUNNING_TOTALS},
+    CALLS_LOOK_SUMMED.name: {CALLS_ACCUMULATE, RUNNING_TOTALS},
 }
 
 
@@ -60,7 +61,7 @@ class DialectAdviser:
             return all(any(key in _keys_of(row) for row in rows) for key in counts)
         if cause in PROVEN:
             return any(PROVEN[cause] in row.quirks and _allows(row, problem.detail) for row in rows)
-        return cause in POSSIBLE and any(POSSIBLE[cause] in row.quirks for row in rows)
+        return cause in POSSIBLE and any(POSSIBLE[cause].intersection(row.quirks) for row in rows)
 
     def draft(self, problem: Problem) -> Section | None:
         cause = problem.cause.name

@@ -16,9 +16,10 @@ from spantally_collector.store.columnar.snapshot import Snapshot
 
 CALLS_LOOK_SUMMED: Final = Cause(
     "calls_accumulate",
-    "An emitter's calls in a tool loop seem to hold the sum so far. They were counted as they are, which may be too much.",
+    "An emitter's calls in a loop or a session seem to hold the sum so far. They were counted as they are, perhaps too high.",
     "Compare one such run with the provider's own usage. If they are sums, amend the emitter under `dialects` with `quirks: "
-    "[calls_accumulate]` and `fields: {finish_reason: [gen_ai.response.finish_reasons]}`.",
+    "[calls_accumulate]` and `fields: {finish_reason: [gen_ai.response.finish_reasons]}`. If they are an agent's "
+    "totals, the quirk is `running_totals`.",
 )
 MIN_TURNS: Final = 3  # a short request for a tool and a long answer with its result look like sums in any loop
 MIN_SHARE: Final = 0.8

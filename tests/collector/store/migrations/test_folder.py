@@ -33,11 +33,11 @@ AGES = pytest.mark.parametrize("age", telemetry.AGES)
 
 @pytest.fixture
 def store(tmp_path, name):
-    """Migrated, with its journal resolved and its waits not yet over."""
+    """Migrated, hours after it stopped, with its journal resolved. The waits for missing roots have started afresh."""
     folder = unpack(name, tmp_path / "data")
     upgrade_folder(Config.model_validate({**CONFIG, "data_dir": folder}))
     inside = Inside(folder, **CONFIG)
-    inside.now = max(time.time(), inside.database.get("clock"))
+    inside.now = max(time.time(), inside.database.get("clock") + 7200)
     return inside.restart().wait(20)
 
 
@@ -98,9 +98,9 @@ def test_what_waited_for_the_backend_leaves_once_and_what_had_left_does_not(tmp_
 
 def test_what_was_waiting_settles_and_takes_late_labels(store):
     counted = store.counted()["input"]
-    assert store.counted(tenant="journal")["input"] == 19 and store.gauge("pending")["calls"] == 2 + 1
+    assert store.counted(tenant="journal")["input"] == 19 and store.gauge("pending")["calls"] == 2
     store.send(span("root", None, {"tenant.id": "unsent"}, trace="waiting")).settle()
-    assert store.counted(tenant="unsent")["input"] == 200 and store.counted()["input"] == counted + 200 + 230 + 17
+    assert store.counted(tenant="unsent")["input"] == 200 and store.counted()["input"] == counted + 200 + 230
     assert [row.usage.input for row in of_run(store, "undecided")] == [230] and not any(store.gauge("pending").values())
 
 

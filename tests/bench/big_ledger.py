@@ -14,10 +14,13 @@ from pathlib import Path
 import yaml
 from workload import AGENTS, MODELS
 
+from spantally.compact_json import from_json, to_json
+from spantally.encoding.label_table import LabelTable
+from spantally.encoding.records import encode_records
 from spantally.model import keys
 from spantally.model.call import HISTORY, Call
 from spantally.model.part import RECEIVED
-from spantally.model.record import PLAIN, Origin, Record
+from spantally.model.record import PLAIN, LabelSet, Origin, Record
 from spantally.model.route import Route
 from spantally.model.usage import Usage
 from spantally.prices import Pricer, PriceSettings
@@ -27,7 +30,6 @@ from spantally_collector.store import entry_codec
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.part_codec import COLUMNS, WIDTH
-from spantally_collector.store.record_codec import LabelTable, encode_records, from_json, to_json
 
 USERS, TENANTS, TEAMS = 20_000, 200, 12
 MAX_USAGES = 300_000
@@ -99,8 +101,8 @@ def build_ledger(folder, calls, period=None, seed=5):
         ledger, labels = Ledger(database), {}
         with database.transaction():
             by_model, counting = _priced_entries(pick, max(100, min(calls, MAX_USAGES)), period.since, ledger)
-            record = Record(bytes(16), b"the root", b"", PLAIN, 0, labels, Origin(0, labels), 0)
-            root = encode_records([record], record.run, LabelTable(), ledger.dictionary)
+            record = Record(bytes(16), b"the root", b"", PLAIN, 0, LabelSet(labels), Origin(0, labels), 0)
+            root = encode_records([record], record.run, ledger.dictionary).data()
         rows, filed = [], []
 
         def write():

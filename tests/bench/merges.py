@@ -15,7 +15,7 @@ from collections import Counter
 from spantally.accounting.engine import Work
 from spantally.accounting.memory_store import MemoryStore
 from spantally.library.settings import DEFAULT
-from spantally.model.record import CALL, EVENT, PLAIN, UNTRACED, Origin, Record, View
+from spantally.model.record import CALL, EVENT, PLAIN, UNLABELLED, UNTRACED, LabelSet, Origin, Record, View
 from spantally.model.route import Route
 from spantally.model.usage import Usage
 
@@ -32,7 +32,7 @@ def one_call(pick, number, end, tenants, has_unrelated):
     def view(emitter, run, parent, start, end, usage, flags=0):
         ids = (f"chatcmpl-{number}",) if pick.random() < 0.5 else ()
         described = View(emitter, "gen-ai", ROUTE, usage, ids)
-        return Record(run, pick.randbytes(8), parent, CALL, flags, {}, ORIGIN, 0, start, end, described)
+        return Record(run, pick.randbytes(8), parent, CALL, flags, UNLABELLED, ORIGIN, 0, start, end, described)
 
     if has_unrelated and pick.random() < 0.1:
         is_event = pick.random() < 0.5
@@ -40,7 +40,7 @@ def one_call(pick, number, end, tenants, has_unrelated):
     labels = {"tenant": str(pick.randrange(tenants))} if tenants else {}
     emitter = pick.choice(["a", "b", "c", "streams"])
     records = [
-        Record(run, root, b"", PLAIN, 0, labels, ORIGIN, 0, start - MS, end + MS),
+        Record(run, root, b"", PLAIN, 0, LabelSet(labels), ORIGIN, 0, start - MS, end + MS),
         view(emitter, run, root, start, end, None if emitter == "streams" else usage),
     ]
     inner_start, inner_end = start + pick.randrange(100 * MS), end - pick.randrange(15 * MS)

@@ -72,7 +72,7 @@ class Forwarding(Inside):
 
     def apply_retention(self):
         super().apply_retention()
-        asyncio.run(forget_sent(self.database, self.pipeline.disk, self.now - self.config.runs.remember))
+        asyncio.run(forget_sent(self.database, self.pipeline.ledger, self.pipeline.disk, self.now - self.config.runs.remember))
         return self
 
     def spans(self):

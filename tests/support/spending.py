@@ -4,6 +4,8 @@ import random
 from dataclasses import dataclass, replace
 from datetime import date
 
+from spantally.compact_json import to_json
+from spantally.encoding.label_table import LabelTable
 from spantally.model.call import HISTORY, Call
 from spantally.model.part import RECEIVED
 from spantally.model.route import Route
@@ -16,7 +18,6 @@ from spantally_collector.store import entry_codec
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.part_codec import COLUMNS, WIDTH
-from spantally_collector.store.record_codec import LabelTable, to_json
 
 DAY = 24 * HOUR
 START = start_of(date(2026, 11, 2))  # a Monday

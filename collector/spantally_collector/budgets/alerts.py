@@ -9,6 +9,7 @@ from aiohttp import web
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from spantally.accounting.series_labels import OTHER
+from spantally.compact_json import to_json
 from spantally.model.budget_context import COMPANY, EVERYONE, Spent
 from spantally.model.call import UNKNOWN, Call
 from spantally.model.money import NANOS
@@ -23,7 +24,6 @@ from spantally_collector.config.live import LiveConfig
 from spantally_collector.fleet.budget_snapshot import FleetTotals
 from spantally_collector.net.auth import BINDING
 from spantally_collector.query.periods import around
-from spantally_collector.store.record_codec import to_json
 from spantally_collector.store.spend_sums import value_of
 from spantally_collector.store.unlabelled import Unlabelled
 from spantally_collector.store.unsent_alerts import REMEMBER_SECONDS, add_alert, digest_of, forget_alerts

@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 import msgspec
 
 from spantally.accounting.arrivals import DAY
+from spantally.compact_json import to_json
 from spantally.model.budget_context import COMPANY, EVERYONE
 from spantally_collector.analysis.forecast import Forecast, forecast
 from spantally_collector.analysis.series import TOKENS, TooFewDays
@@ -33,7 +34,6 @@ from spantally_collector.store.columnar.changes import Combination
 from spantally_collector.store.columnar.writing import MAX_BACKLOG
 from spantally_collector.store.opening import open_fleet, open_folder
 from spantally_collector.store.queries import LedgerSource
-from spantally_collector.store.record_codec import to_json
 from spantally_collector.store.unsent_alerts import digest_of, has_alert
 
 MAX_FORECASTS: Final = 100  # for each budget: its costliest values

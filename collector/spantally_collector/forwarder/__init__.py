@@ -15,6 +15,7 @@ from spantally_collector.forwarder.retry import Sender, delivering
 from spantally_collector.store import sent
 from spantally_collector.store.database import Database
 from spantally_collector.store.disk import Disk
+from spantally_collector.store.ledger import Ledger
 from spantally_collector.tasks import Clock, Tasks
 
 RELEASE_SECONDS = 0.25
@@ -39,19 +40,19 @@ async def forwarding(
         await tasks.run_guarded(queue.release_before_stop)
 
 
-async def forget_sent(database: Database, disk: Disk, idle_before: float) -> None:
+async def forget_sent(database: Database, ledger: Ledger, disk: Disk, idle_before: float) -> None:
     has_more = True
     while has_more:
         with database.transaction():
-            has_more = sent.forget(database, idle_before)
+            has_more = sent.forget(database, ledger, idle_before)
         await disk.pause()
 
 
 def forgetting(
-    config: LiveConfig, database: Database, disk: Disk, clock: Clock, tasks: Tasks
+    config: LiveConfig, database: Database, ledger: Ledger, disk: Disk, clock: Clock, tasks: Tasks
 ) -> AbstractAsyncContextManager[None]:
     """It runs without `forward` too, for what an earlier config has left."""
-    return tasks.every(FORGET_SECONDS, lambda: forget_sent(database, disk, clock() - config.current.runs.remember))
+    return tasks.every(FORGET_SECONDS, lambda: forget_sent(database, ledger, disk, clock() - config.current.runs.remember))
 
 
 @asynccontextmanager

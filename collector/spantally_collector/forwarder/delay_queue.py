@@ -138,7 +138,7 @@ class DelayQueue:
             latest = self._clock() - (MAX_GRACES - 1) * grace
             if until <= latest:
                 until = min(latest, until + CATCH_UP_SECONDS)
-                await self._pipeline.catch_up(list(takewhile(lambda key: inbox.runs[key][0].arrived <= until, inbox.runs)))
+                await self._pipeline.catch_up(list(takewhile(lambda key: inbox.runs[key].first_arrived <= until, inbox.runs)))
                 await self._pipeline.disk.writable.wait()
 
     def _end_of_grace(self, arrived: float) -> float:

@@ -135,8 +135,8 @@ class SentState:
 def is_in_inbox(ids: SpanIds, inbox: Inbox, arrived_by: float) -> bool:
     """Whether any of these runs has unresolved records that are as old as that."""
     for key in ids.by_run:
-        records = inbox.runs.get(key)
-        if records is not None and records[0].arrived <= arrived_by:
+        waiting = inbox.runs.get(key)
+        if waiting is not None and waiting.first_arrived <= arrived_by:
             return True
     return False
 

@@ -73,8 +73,7 @@ class Backfill:
         engine, ledger, now, runs = self._engine, self._ledger, time.time(), self._config.runs
         with self._database.transaction():
             if self._erasures.refresh():
-                for records in engine.inbox.runs.values():
-                    self._erasures.scrub(records)
+                engine.inbox.rewrite(self._erasures.scrub)
             work = Work(engine.inbox.batch(iter(engine.inbox.runs), STEP_RECORDS), revisits=ledger.revisits(0, 4))
             outcome = engine.resolve(work, now)
             engine.save(outcome, now)

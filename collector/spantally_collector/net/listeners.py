@@ -17,7 +17,7 @@ from spantally_collector.config.access import Limits, Tls, join_address, split_a
 from spantally_collector.config.live import LiveConfig
 from spantally_collector.errors import UserError
 from spantally_collector.net.auth import Gate, is_loopback
-from spantally_collector.net.status_codes import MALFORMED
+from spantally_collector.net.status_codes import MALFORMED, Refusal
 
 SHUTDOWN_SECONDS = 5
 
@@ -89,6 +89,11 @@ class Port:
     def report_stop(self, error: BaseException | None) -> None:
         self._problems.note(PORT_STOPPED, detail=f"listen.{self.name}: {error}")
 
+    def note_bad_http(self) -> Refusal:
+        refusal = Refusal(MALFORMED, f"What came to listen.{self.name} was not valid HTTP/1.1.")
+        self._problems.note(MALFORMED.cause, detail=str(refusal))
+        return refusal
+
     def aiohttp_options(self) -> dict[str, Any]:
         logger = logging.getLogger(f"spantally.{self.name}")
         logger.filters = [self._is_worth_logging]
@@ -98,7 +103,7 @@ class Port:
     def _is_worth_logging(self, record: logging.LogRecord) -> bool:
         """aiohttp logs each request that it cannot parse, quoting the bad line, which may hold a token."""
         if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
-            self._problems.note(MALFORMED.cause, detail=f"What came to listen.{self.name} was not valid HTTP/1.1.")
+            self.note_bad_http()
             return False
         return True
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from typing import Any, Final
+from typing import Any, Final, final
 
 CHECK_SECONDS: Final = 0.25
 
 
+@final
 class Deadlines:
     def __init__(self) -> None:
         self._deadlines: dict[asyncio.Task[Any], float] = {}

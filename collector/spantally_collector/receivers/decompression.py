@@ -6,7 +6,7 @@ import mmap
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Final
+from typing import Final, final
 
 from isal import igzip, isal_zlib
 
@@ -72,6 +72,7 @@ CODECS: Final[dict[str, Callable[[bytes, int], bytes]]] = {
 }
 
 
+@final
 class Decompressor:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "decompress")  # one, so that bombs do not add up in memory

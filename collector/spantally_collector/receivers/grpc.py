@@ -6,9 +6,9 @@ https://github.com/grpc/grpc/blob/master/doc/PROTOCOL-HTTP2.md
 
 import struct
 from base64 import b64encode
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
-from typing import Any, Final
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final, final
 from urllib.parse import quote
 
 from spantally.otlp.signals import GRPC_PATHS
@@ -16,8 +16,6 @@ from spantally_collector.net.listeners import Port
 from spantally_collector.net.status_codes import INCOMPLETE, MALFORMED, NOT_FOUND, UNSUPPORTED, Refusal
 from spantally_collector.receivers import grpc_health, responses
 from spantally_collector.receivers.decompression import CODECS
-from spantally_collector.receivers.grpc_tls import decrypted
-from spantally_collector.receivers.http2 import serving_http2
 from spantally_collector.receivers.intake import Intake
 
 SIGNALS: Final = {path: signal for signal, path in GRPC_PATHS.items()}
@@ -37,6 +35,7 @@ def _body(message: bytes) -> dict[str, object]:
 EMPTY_MESSAGE: Final = _body(b"")
 
 
+@final
 class Receiver:
     def __init__(self, port: Port, intake: Intake, is_ready: Callable[[], bool]) -> None:
         self._port = port
@@ -69,7 +68,8 @@ class Receiver:
         if (signal := SIGNALS.get(path)) is None:
             raise Refusal(NOT_FOUND, "The method must be the Export of OTLP's service for traces, logs or metrics.")
         message, compression = await self._read(headers, receive)
-        return responses.success(signal, await self._intake.take("grpc", signal, message, compression, False, tenant))
+        batch = await self._intake.take("grpc", signal, message, compression, False, tenant)
+        return responses.partly_accepted(signal, batch) if batch.rejected else b""
 
     async def _check_health(self, path: str, headers: dict[bytes, bytes], receive: Any) -> bytes:
         """Like the other probes it needs no token, so it may send only a little."""
@@ -82,15 +82,8 @@ class Receiver:
 
     async def _read(self, headers: dict[bytes, bytes], receive: Any, limit: int | None = None) -> tuple[bytes, str | None]:
         """The call's one message, and its compression."""
-
-        async def read() -> tuple[bytes, bool]:
-            event = await receive()
-            if event["type"] != "http.request":
-                raise Refusal(INCOMPLETE, "The body was cut off.")
-            return event.get("body", b""), event.get("more_body", False)
-
         limit = limit or self._intake.limits.request_bytes
-        is_compressed, message = _unframe(await self._intake.gather(read, limit + PREFIX.size))
+        is_compressed, message = _unframe(await self._intake.gather(partial(_read_chunk, receive), limit + PREFIX.size))
         if not is_compressed:
             return message, None
         if compression := ENCODINGS.get(headers.get(b"grpc-encoding", b"")):
@@ -102,6 +95,13 @@ class Receiver:
         self._intake.note("grpc", refusal)
         await send({"type": "http.response.start", "status": 415, "headers": [(b"content-type", b"text/plain")]})
         await send({"type": "http.response.body", "body": f"{refusal}\n".encode()})
+
+
+async def _read_chunk(receive: Any) -> tuple[bytes, bool]:
+    event: dict[str, Any] = await receive()
+    if event["type"] != "http.request":
+        raise Refusal(INCOMPLETE, "The body was cut off.")
+    return event.get("body", b""), event.get("more_body", False)
 
 
 def _unframe(chunks: list[bytes]) -> tuple[bool, bytes]:
@@ -120,12 +120,3 @@ def _status(refusal: Refusal) -> list[tuple[bytes, bytes]]:
         (b"grpc-message", quote(str(refusal), safe=" ,:").encode()),
         (b"grpc-status-details-bin", b64encode(responses.failure(refusal)).rstrip(b"=")),
     ]
-
-
-@asynccontextmanager
-async def serving(port: Port, intake: Intake, is_ready: Callable[[], bool]) -> AsyncIterator[None]:
-    async with (
-        decrypted(port) if port.tls else nullcontext(port.socket) as listener,
-        serving_http2(port, listener, Receiver(port, intake, is_ready).handle),
-    ):
-        yield

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Protocol
+from typing import Final, Protocol, final
 
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -27,11 +27,11 @@ from spantally_collector.tasks import Clock
 
 log = logging.getLogger(__name__)
 
-SIGNALS = ("traces", "logs", "metrics")
-TRANSPORTS = ("grpc", "http")
-MAX_EMITTERS = 1000
-SLICE_BYTES = 1 << 20
-MAX_REJECTED = 100_000
+SIGNALS: Final = ("traces", "logs", "metrics")
+TRANSPORTS: Final = ("grpc", "http")
+MAX_EMITTERS: Final = 1000
+SLICE_BYTES: Final = 1 << 20
+MAX_REJECTED: Final = 100_000
 
 # Takes a request's signal and body, and gives what to store with its records, for it to be forwarded.
 Hold = Callable[[str, bytes], Awaitable[Write]]
@@ -47,6 +47,7 @@ class Journal(Protocol):
     def accept(self, records: list[Record], also: Write | None = None) -> Awaitable[None]: ...
 
 
+@final
 class Intake:
     def __init__(
         self, config: LiveConfig, journal: Journal, hold: Hold | None, database: Database, problems: Problems, clock: Clock

@@ -15,9 +15,11 @@ def _encode(message: Message, as_json: bool) -> bytes:
     return MessageToJson(message, indent=None).encode() if as_json else message.SerializeToString()
 
 
-def success(signal: str, batch: Batch, as_json: bool = False) -> bytes:
-    if not batch.rejected:
-        return b"{}" if as_json else b""
+def all_accepted(as_json: bool) -> bytes:
+    return b"{}" if as_json else b""
+
+
+def partly_accepted(signal: str, batch: Batch, as_json: bool = False) -> bytes:
     if signal == "traces":
         spans = ExportTracePartialSuccess(rejected_spans=batch.rejected, error_message=batch.message)
         return _encode(ExportTraceServiceResponse(partial_success=spans), as_json)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from itertools import chain
 from operator import length_hint
-from typing import Final
+from typing import Final, final
 
 from spantally.accounting.counters import Counters
 from spantally.accounting.engine import Engine, Outcome, Work
@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 
 # A request needs several turns of the loop, and should get them all between two steps.
 PAUSE_SECONDS: Final = 0.001
-STEP_RECORDS: Final = 3000
-STEPS_PER_TICK: Final = 20
+STEP_RECORDS: Final = 1200
+STEPS_PER_TICK: Final = 50
 REVISITS_PER_STEP: Final = 2
 QUIET_RECORDS: Final = 10_000
 RETRY_SECONDS: Final = 3600
@@ -47,6 +47,7 @@ RUN_FAILED: Final = Cause(
 )
 
 
+@final
 class Pipeline:
     def __init__(self, config: Config, database: Database, disk: Disk, problems: Problems, clock: Clock) -> None:
         self.database, self._problems, self._clock = database, problems, clock
@@ -61,7 +62,7 @@ class Pipeline:
         self._has_resolved = False
         self.after_step: list[Callable[[Outcome], None]] = []  # for caches only: what must not be missed is in the log
         self.engine = Engine(config.rules(problems), problems, self.ledger, started=clock())
-        self.engine.rules.pricer.load()
+        self.engine.rules.pricer.warm_up()
         self.inbox = self.engine.inbox
         self._load_counters()
         self._shorten_waits()
@@ -94,7 +95,7 @@ class Pipeline:
 
     def prepare_config(self, config: Config) -> Swap:
         rules = config.rules(self._problems)
-        rules.pricer.load()
+        rules.pricer.warm_up()
         labels, revisions = SeriesLabels(config.metrics.allow, rules.pricer), Revisions(rules, self.ledger)
 
         def swap() -> None:
@@ -148,8 +149,7 @@ class Pipeline:
     def _apply_new_erasures(self) -> None:
         self._erasures_checked = self._clock()
         if self.erasures.refresh():
-            for records in self.inbox.runs.values():
-                self.erasures.scrub(records)
+            self.inbox.rewrite(self.erasures.scrub)
 
     async def tick(self) -> None:
         self._apply_new_erasures()
@@ -201,7 +201,7 @@ class Pipeline:
                 if length_hint(waiting):
                     await self._pause()
             runs = self.inbox.runs
-            if behind := [key for key in behind if key in runs and runs[key][0].arrived <= now]:
+            if behind := [key for key in behind if key in runs and runs[key].first_arrived <= now]:
                 await self._pause()
 
     async def finish_revisits(self) -> None:
@@ -253,9 +253,9 @@ class Pipeline:
             return all([self._step(half) for half in halves])  # noqa: C419
         log.exception("A run could not be resolved.")
         with self.database.transaction():
-            taken = {key: len(self.inbox.runs[key]) for key in work.runs if key in self.inbox.runs}
+            taken = [key for key in work.runs if key in self.inbox.runs]
             for key in taken:
-                self._journal.set_aside(self.inbox.runs[key])
+                self._journal.set_aside(self.inbox.decode(self.inbox.runs[key]))
             self.ledger.postpone(work.due, self._clock() + RETRY_SECONDS)
         self.inbox.remove(taken)
         self._has_resolved = True

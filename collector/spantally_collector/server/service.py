@@ -103,7 +103,8 @@ class Service:
 
     async def _start_forwarding(self, stack: AsyncExitStack) -> Hold | None:
         forward, pipeline = self.config.current.forward, self.pipeline
-        await stack.enter_async_context(forwarder.forgetting(self.config, self._database, self._disk, self._clock, self.tasks))
+        forgetting = forwarder.forgetting(self.config, self._database, pipeline.ledger, self._disk, self._clock, self.tasks)
+        await stack.enter_async_context(forgetting)
         if forward is None:
             stop_following(pipeline.ledger)
             self._status.add("forward", dict)

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 import msgspec
 
+from spantally.compact_json import to_json
 from spantally.model.call import UNKNOWN
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import timestamp
@@ -12,7 +13,6 @@ from spantally_collector.statements.books import Books, Request
 from spantally_collector.statements.model import Month, Statement
 from spantally_collector.statements.rows import totals_of
 from spantally_collector.store import statements as stored
-from spantally_collector.store.record_codec import to_json
 from spantally_collector.store.statements import Act, Closing, Contents, FileDigest
 from spantally_collector.store.tables import Tables
 from spantally_collector.store.tombstones import Erasures

@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from spantally.encoding.names import Names
 from spantally.model.call import Call
 from spantally.model.route import Route, Terms
 from spantally_collector.store.shared_rows import SharedRows
@@ -33,7 +34,7 @@ class Basis:
 
 
 @final
-class Dictionary:
+class Dictionary(Names):
     def __init__(self, rows: SharedRows) -> None:
         self._rows = rows
         self._ids: dict[object, int] = {}

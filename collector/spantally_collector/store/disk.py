@@ -11,14 +11,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-from typing import Any, Final
+from typing import Any, Final, final
 
 from spantally_collector.errors import StoreFailed
 from spantally_collector.store.database import LOG_BYTES, Database
 from spantally_collector.store.flushing import flush_file, flush_names
 
 CHECKPOINT_SECONDS: Final = 0.1
-OVERGROWN_LOG_BYTES: Final = 8 * LOG_BYTES
+OVERGROWN_LOG_BYTES = 8 * LOG_BYTES
+ZEROS: Final = bytes(1 << 16)
 
 Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 
@@ -32,6 +33,7 @@ def _finish(future: asyncio.Future[Any], result: object, error: Exception | None
         future.set_exception(error)
 
 
+@final
 class Disk:
     """Until it is `running`, or without `fsync`, a flush does nothing."""
 
@@ -53,6 +55,7 @@ class Disk:
             # Closing a file drops the process's locks on it, but SQLite keeps none on this one.
             self._log = os.open(self._database.log_path, os.O_RDWR)
             flush_names(self._database.folder)
+            self._lay_out_log(self._log)
         thread = threading.Thread(target=self._work, name="disk")
         thread.start()
         try:
@@ -63,6 +66,13 @@ class Disk:
             if self._log is not None:
                 os.close(self._log)
                 self._log = None
+
+    def _lay_out_log(self, log: int) -> None:
+        """Flushing a file that grows costs twice the CPU and the time. SQLite ignores the zeros, and writes over them."""
+        with suppress(OSError, sqlite3.Error), self._database.transaction():
+            for at in range(os.fstat(log).st_size, LOG_BYTES, len(ZEROS)):
+                os.pwrite(log, ZEROS[: LOG_BYTES - at], at)
+            flush_file(log)
 
     def _work(self) -> None:
         while job := self._jobs.get():

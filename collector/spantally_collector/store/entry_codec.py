@@ -7,14 +7,15 @@ from typing import Any, Final
 
 from librt.strings import BytesWriter
 
+from spantally.compact_json import from_json, to_json
+from spantally.encoding.binary import Reader, write_number
+from spantally.encoding.label_table import LabelTable
 from spantally.model.call import MODEL_CALL, Call
 from spantally.model.record import Labels
 from spantally.model.route import Claim
 from spantally.model.sums import SUMS, sums_from
 from spantally.model.usage import Usage
-from spantally_collector.store.binary import Reader, write_number
 from spantally_collector.store.dictionary import Dictionary
-from spantally_collector.store.record_codec import LabelTable, from_json, to_json
 
 SIGN: Final = 0  # 1, -1 for a reversal, and 0 for a row that is not spend
 VIEWS: Final = 1  # their ids in hex, joined

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Final
 
+from spantally.compact_json import from_json, to_json
 from spantally.model.lookups import erase_from_lookups
 from spantally.model.record import Labels
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.record_codec import from_json, to_json
 from spantally_collector.store.retention import ADD_TOTALS, TOTALLED
 from spantally_collector.store.statements import erase_from_statements
 from spantally_collector.store.summary_codec import erase_from_summary

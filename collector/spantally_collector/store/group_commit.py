@@ -7,7 +7,7 @@ in progress during the last flush. A lone sender never waits.
 import asyncio
 import sqlite3
 from collections.abc import Callable
-from typing import Final, Generic, TypeVar
+from typing import Final, Generic, TypeVar, final
 
 from spantally.problems import Problems
 from spantally_collector.errors import STORE_FAILED, Overloaded, StoreFailed
@@ -18,6 +18,7 @@ MAX_WAIT_SECONDS: Final = 0.002
 T = TypeVar("T")
 
 
+@final
 class GroupCommit(Generic[T]):
     def __init__(self, commit: Callable[[list[T]], None], disk: Disk, problems: Problems) -> None:
         """`commit` writes the rows of some requests, all or none, on the loop."""
@@ -25,6 +26,7 @@ class GroupCommit(Generic[T]):
         self._requests: list[T] = []
         self._futures: list[asyncio.Future[None]] = []
         self._task: asyncio.Task[None] | None = None
+        self.max_wait = MAX_WAIT_SECONDS
         self._expected = 1
         self._is_full: asyncio.Future[None] | None = None
 
@@ -50,10 +52,11 @@ class GroupCommit(Generic[T]):
             while self._requests:
                 if len(self._requests) < self._expected:
                     self._is_full = loop.create_future()
-                    timer = loop.call_later(MAX_WAIT_SECONDS, self._stop_waiting)
+                    timer = loop.call_later(self.max_wait, self._stop_waiting)
                     await self._is_full
                     timer.cancel()
-                await self._disk.writable.wait()
+                if not self._disk.writable.is_set():
+                    await self._disk.writable.wait()
                 requests, futures = self._requests, self._futures
                 self._requests, self._futures = [], []
                 await self._store(requests, futures)

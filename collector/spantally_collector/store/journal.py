@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from spantally.encoding.label_table import label_sets_in
+from spantally.encoding.records import RecordDecoder, encode_records
 from spantally.model.record import Record
 from spantally_collector.store.database import Database
 from spantally_collector.store.dictionary import Dictionary
-from spantally_collector.store.record_codec import LabelTable, decode_records, encode_records, from_json, to_json
+from spantally_collector.store.tables import blob
 
 
 class Journal:
@@ -13,16 +15,17 @@ class Journal:
         self._database = database
         self._dictionary = dictionary
 
-    def _encode(self, records: list[Record]) -> tuple[bytes, str]:
-        table = LabelTable()
-        return encode_records(records, b"", table, self._dictionary), to_json(table.sets)
+    def _encode(self, records: list[Record]) -> tuple[bytearray, str]:
+        encoded = encode_records(records, b"", self._dictionary)
+        return blob(encoded.data()), encoded.labels.as_json()
 
     def decode(self, records: bytes, labels: str) -> list[Record]:
-        return decode_records(records, b"", from_json(labels), self._dictionary)
+        return RecordDecoder(self._dictionary).decode(records, b"", label_sets_in(labels))
 
     def append(self, records: list[Record]) -> None:
         if records:
-            self._database.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?)", (records[-1].arrived, *self._encode(records)))
+            encoded, labels = self._encode(records)
+            self._database.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?)", (records[-1].arrived, encoded, labels))
 
     def rows(self) -> Iterator[tuple[int, float, bytes, str]]:
         return self._database.execute("SELECT id, arrived, records, labels FROM journal ORDER BY id")

@@ -7,11 +7,13 @@ from collections.abc import Collection
 from typing import Final
 
 from spantally.accounting.store import Changes
+from spantally.encoding.records import RecordDecoder
 from spantally.model import keys
 from spantally.model.part import Part, Revisit
 from spantally.model.run_summary import RunSummary
 from spantally.model.sums import Sums, add_by_currency
 from spantally_collector.store.dictionary import Dictionary
+from spantally_collector.store.key_index import KeyIndex
 from spantally_collector.store.part_codec import COLUMNS, WIDTH, decode_part, encode_parts
 from spantally_collector.store.shared_rows import SharedRows
 from spantally_collector.store.summary_codec import decode_summary, decode_sums, encode_summary, encode_sums
@@ -24,22 +26,16 @@ _REWRITE: Final = (
     f"INSERT INTO parts ({COLUMNS}) VALUES {{}} "
     f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _REWRITTEN)}"
 )
-_HOURS: Final = f"""
-    WITH RECURSIVE used (key) AS (
-        SELECT (SELECT min(key) FROM keys WHERE key >= ?)
-        UNION ALL
-        SELECT (SELECT min(key) FROM keys WHERE key > (used.key | {keys.LOW_MASK})) FROM used WHERE used.key <= ?
-    )
-    SELECT key FROM used WHERE key <= ?
-"""
 
 
 class Ledger:
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
         self.dictionary = Dictionary(SharedRows(tables))
+        self.keys = KeyIndex(tables)
+        self._decoder = RecordDecoder(self.dictionary)
         self._stored_revisions: set[str] = set()
-        tables.on_rollback += [self.dictionary.clear, self._stored_revisions.clear]
+        tables.on_rollback += [self.dictionary.clear, self.keys.clear, self._stored_revisions.clear]
 
     def last_part(self) -> int:
         return int(self.tables.get("last_part") or 0)
@@ -47,7 +43,7 @@ class Ledger:
     def parts(self, ids: Collection[int], with_records: bool = True) -> list[Part]:
         columns = COLUMNS if with_records else _WITHOUT_RECORDS
         rows = self.tables.with_numbers(f"SELECT {columns} FROM parts WHERE id IN (SELECT value FROM {{}}) ORDER BY id", ids)
-        return [decode_part(row, self.dictionary) for row in rows.fetchall()]
+        return [decode_part(row, self._decoder, self.dictionary) for row in rows.fetchall()]
 
     def parts_after(self, cursor: int, most_bytes: int, only_with_entries: bool = False) -> tuple[list[Part], int]:
         """The log from a position on, and the position that this reaches. With `only_with_entries`, records are left out."""
@@ -58,7 +54,7 @@ class Ledger:
         parts: list[Part] = []
         while rows := self.tables.execute(query, (cursor, end)).fetchall():
             for row in rows:
-                parts.append(decode_part(row, self.dictionary))
+                parts.append(decode_part(row, self._decoder, self.dictionary))
                 cursor = row[0]
                 most_bytes -= sum(map(len, row[-3:]))
                 if most_bytes <= 0:
@@ -94,25 +90,13 @@ class Ledger:
         return int(min([self.last_part(), *(self.tables.get("cursors") or {}).values()]))
 
     def find(self, wanted: Collection[int], most: int = 0) -> dict[int, list[int]]:
-        query = "SELECT keys.key, part FROM {} AS wanted CROSS JOIN keys WHERE keys.key = wanted.value"
-        limit = len(wanted) + 4 * most
-        rows = self.tables.with_numbers(f"{query} LIMIT {limit}" if most else query, wanted).fetchall()
-        if most and len(rows) == limit:  # some key may have very many
-            query = "SELECT key, part FROM keys WHERE key = ? ORDER BY part DESC LIMIT ?"
-            rows = [row for key in set(wanted) for row in self.tables.execute(query, (key, most)).fetchall()]
-        found: dict[int, list[int]] = {}
-        for key, part in rows:
-            found.setdefault(key, []).append(part)
-        return found
+        return self.keys.find(wanted, most)
 
     def nearest_key(self, start: int, end: int) -> int | None:
-        query = f"SELECT key FROM keys WHERE key BETWEEN ? AND ? ORDER BY key {'ASC' if start <= end else 'DESC'} LIMIT 1"
-        found = self.tables.execute(query, sorted((start, end))).fetchone()
-        return int(found[0]) if found else None
+        return self.keys.nearest(start, end)
 
     def hours(self, kind: int) -> list[int]:
-        rows = self.tables.execute(_HOURS, (keys.first_key(kind), keys.last_key(kind), keys.last_key(kind)))
-        return [key >> keys.HIGH_SHIFT & keys.HIGH_MASK for (key,) in rows.fetchall()]
+        return self.keys.hours(kind)
 
     def summaries(self, runs: Collection[bytes]) -> dict[bytes, RunSummary]:
         rows = self.tables.select_in("SELECT run, summary FROM summaries WHERE run IN ({})", runs)
@@ -168,14 +152,14 @@ class Ledger:
         tables = self.tables
         if changes.new_parts:
             last = changes.new_parts[-1].id
-            values, idle_bytes = encode_parts(changes.new_parts, self.dictionary)
+            values, idle_bytes = encode_parts(changes.new_parts, changes.encoded, self.dictionary)
             tables.insert_flat(f"INSERT INTO parts ({COLUMNS}) VALUES {{}}", WIDTH, values)
             tables.put("last_part", last)
             self.count_idle_bytes(idle_bytes)
             slots = [value for slot, views in changes.slots.items() for value in (slot, last, views)]
             tables.insert_flat("INSERT INTO slots (slot, part, views) VALUES {}", 3, slots)
             self.save_revisions(changes.revisions)
-        tables.insert_flat("INSERT INTO keys VALUES {} ON CONFLICT DO NOTHING", 2, changes.keys)
+        self.keys.add(changes.keys, changes.new_parts[-1].id if changes.new_parts else None)
         if changes.changed_parts:
             self._rewrite(changes.changed_parts)
         summaries = [value for run, summary in changes.summaries.items() for value in (run, encode_summary(summary))]
@@ -201,7 +185,7 @@ class Ledger:
 
     def _rewrite(self, parts: list[Part]) -> None:
         kept = [part for part in parts if part.records or part.entries]
-        self.tables.insert_flat(_REWRITE, WIDTH, encode_parts(kept, self.dictionary)[0])
+        self.tables.insert_flat(_REWRITE, WIDTH, encode_parts(kept, {}, self.dictionary)[0])
         self.delete([(part.id, part.run) for part in parts if not (part.records or part.entries)])
 
     def delete(self, parts: list[tuple[int, bytes]]) -> None:
@@ -209,6 +193,7 @@ class Ledger:
         if not parts:
             return
         ids = [number for number, _ in parts]
+        self.keys.merge_up_to(max(ids))
         rows = self.tables.with_numbers("DELETE FROM parts WHERE id IN (SELECT value FROM {}) RETURNING idle_bytes", ids)
         self.count_idle_bytes(-sum(size for (size,) in rows.fetchall()))
         runs = {run for _, run in parts}

@@ -41,7 +41,7 @@ _BEGIN: Final = {
 }
 _PLACEHOLDER_OR_TEXT: Final = re.compile(r"\?|'[^']*'")
 _KEY_OF_TOTALS: Final = ("ON CONFLICT (hour, basis, labels)", "ON CONFLICT (hour, basis, hashtextextended(labels, 0))")
-_ARRAY_TYPES: Final = {int: "bigint", float: "float8", str: "text", bytes: "bytea"}
+_ARRAY_TYPES: Final = {int: "bigint", float: "float8", str: "text", bytes: "bytea", bytearray: "bytea"}
 
 Error = psycopg.Error
 

@@ -8,6 +8,7 @@ from spantally.accounting.arrivals import DAY
 from spantally.accounting.forgetting import forget_idle_records
 from spantally.accounting.store import Changes
 from spantally.accounting.workspace import Workspace
+from spantally.compact_json import from_json, to_json
 from spantally.matching.index import SLOT_BITS
 from spantally.model import keys
 from spantally.model.call import Call
@@ -16,7 +17,6 @@ from spantally.model.part import RECEIVED, Part
 from spantally.model.sums import SUMS, Sums, sums_from
 from spantally_collector.query.periods import HOUR
 from spantally_collector.store.ledger import Ledger
-from spantally_collector.store.record_codec import from_json, to_json
 from spantally_collector.store.statements import keep_changes
 from spantally_collector.store.tables import storable
 

@@ -13,12 +13,15 @@ PARTS_AT_ONCE: Final = 32
 def runs_starting_with(ledger: Ledger, digits: str) -> list[bytes]:
     """Takes the start of a trace id, in lower-case hex."""
     low, high = (keys.run_prefix(bytes.fromhex(digits.ljust(32, filler))) for filler in "0f")
-    query = "SELECT DISTINCT parts.run FROM keys JOIN parts ON parts.id = keys.part WHERE keys.key BETWEEN ? AND ?"
-    found: set[bytes] = set()
+    parts: set[int] = set()
     for kind in (keys.RUN, keys.LONG_RUN):
-        edges = keys.make_key(kind, low, 0), keys.make_key(kind, high, keys.LOW_MASK)
-        found.update(run for (run,) in ledger.tables.execute(query, edges).fetchall() if run.hex().startswith(digits))
-    return sorted(found)
+        parts |= ledger.keys.parts_between(keys.make_key(kind, low, 0), keys.make_key(kind, high, keys.LOW_MASK))
+    return sorted(run for run in runs_of(ledger, parts) if run.hex().startswith(digits))
+
+
+def runs_of(ledger: Ledger, positions: Collection[int]) -> set[bytes]:
+    rows = ledger.tables.with_numbers("SELECT run FROM parts WHERE id IN (SELECT value FROM {})", positions)
+    return {run for (run,) in rows.fetchall()}
 
 
 def positions_of(ledger: Ledger, runs: Collection[bytes]) -> list[int]:

@@ -11,8 +11,10 @@ from typing import Any, Final
 from msgspec import msgpack
 
 from spantally.annotations.notes import Sent
-from spantally.model import keys
 from spantally_collector.store.database import Database
+from spantally_collector.store.ledger import Ledger
+from spantally_collector.store.run_log import positions_of, runs_of
+from spantally_collector.store.tables import blob
 
 MAX_SPANS_IN_STATE: Final = 256
 RUNS_AT_ONCE: Final = 1000
@@ -24,7 +26,6 @@ _UPSERT: Final = (
     "INSERT INTO sent (key, idle_since, state) VALUES {} "
     "ON CONFLICT (key) DO UPDATE SET idle_since = excluded.idle_since, state = excluded.state"
 )
-_HAS_PART: Final = "SELECT 1 FROM keys JOIN parts ON parts.id = keys.part WHERE keys.key IN (?, ?) AND parts.run = ? LIMIT 1"
 
 
 def load(database: Database, runs: Collection[bytes]) -> dict[bytes, Sent]:
@@ -53,12 +54,12 @@ def save(database: Database, changed: list[Sent], now: float) -> None:
     values: list[object] = []
     for sent in changed:
         sent.is_long = sent.is_long or len(sent.spans) > MAX_SPANS_IN_STATE
-        values.append(sent.run)
+        values.append(blob(sent.run))
         values.append(None if sent.has_calls else now)
         if sent.is_long:
             values.append(_encode([[], {}, sent.has_root, sent.summarised, True]))
         else:
-            values.append(_encode([sent.spans, sent.owners, sent.has_root, sent.summarised]))
+            values.append(blob(_encode([sent.spans, sent.owners, sent.has_root, sent.summarised])))
     database.insert_flat(_UPSERT, 3, values)
     for sent in changed:
         if sent.is_long:
@@ -79,14 +80,14 @@ def _id_of(database: Database, run: bytes) -> int:
     return int(database.execute("SELECT id FROM sent WHERE key = ?", (run,)).fetchone()[0])
 
 
-def forget(database: Database, idle_before: float) -> bool:
+def forget(database: Database, ledger: Ledger, idle_before: float) -> bool:
     """Drops some of the runs that the ledger has no more. True if more may be left."""
     rows = database.execute("SELECT id, key FROM sent WHERE idle_since < ? LIMIT ?", (idle_before, RUNS_AT_ONCE)).fetchall()
     kept: list[int] = []
     gone: list[int] = []
+    stored = runs_of(ledger, positions_of(ledger, [run for _, run in rows]))
     for number, run in rows:
-        has_part = database.execute(_HAS_PART, (keys.run_key(keys.RUN, run), keys.run_key(keys.LONG_RUN, run), run)).fetchone()
-        (kept if has_part else gone).append(number)
+        (kept if run in stored else gone).append(number)
     database.with_numbers("UPDATE sent SET idle_since = NULL WHERE id IN (SELECT value FROM {})", kept)
     some_spans = "SELECT sent, span FROM sent_spans WHERE sent IN (SELECT value FROM {}) LIMIT ?"
     deleted = database.with_numbers(f"DELETE FROM sent_spans WHERE (sent, span) IN ({some_spans})", gone, (SPANS_AT_ONCE,))

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from spantally.accounting.counters import Series
+from spantally.compact_json import from_json, to_json
 from spantally.model.sums import sums_from
 from spantally_collector.store.database import Database
-from spantally_collector.store.record_codec import from_json, to_json
 
 
 def load_series(database: Database) -> list[Series]:

@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from spantally.compact_json import from_json, to_json
 from spantally.model.call import ERASED
 from spantally.model.part import Part
 from spantally_collector.query.periods import Period
 from spantally_collector.query.subtotals import Changes, Subtotal, merged, subtotal_of
-from spantally_collector.store.record_codec import from_json, to_json
 from spantally_collector.store.tables import Tables
 
 

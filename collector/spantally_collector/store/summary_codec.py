@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from spantally.compact_json import from_json, to_json
 from spantally.model.call import ERASED
 from spantally.model.record import Context
 from spantally.model.run_summary import Group, RunSummary
 from spantally.model.sums import Sums, sums_from
-from spantally_collector.store.record_codec import from_json, to_json
 
 
 def encode_sums(sums: Mapping[str, Sums]) -> dict[str, list[int]]:

@@ -33,3 +33,8 @@ class Tables(Protocol):
 def storable(text: str) -> str:
     """PostgreSQL's text cannot hold NUL, and SQLite's functions stop at one."""
     return text.replace("\0", "\ufffd")
+
+
+def blob(data: bytes) -> bytearray:
+    """sqlite3 looks for an adapter for each `bytes` that it binds, which takes longer than this copy."""
+    return bytearray(data)

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from spantally.cache import Memo
 from spantally.model.call import ERASED
-from spantally.model.record import Labels, Origin, Record
+from spantally.model.record import Labels, LabelSet, Origin, Record
 from spantally_collector.store.retention import PER_RUN
 from spantally_collector.store.tables import Tables
 
@@ -116,7 +116,9 @@ class Erasures:
     def scrub(self, records: list[Record]) -> list[Record]:
         origins: dict[Origin, Origin] = {}
         for record in records if self._digests else ():
-            record.labels, origin = self.labels(record.labels), record.origin
+            if (labels := self.labels(record.labels)) is not record.labels:
+                record.label_set = LabelSet(labels)
+            origin = record.origin
             if origin not in origins:
                 origins[origin] = Origin(origin.process, self.labels(origin.labels), origin.host, origin.reading)
             record.origin = origins[origin]

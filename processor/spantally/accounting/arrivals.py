@@ -45,24 +45,23 @@ class Arrivals:
         self._next_part = workspace.store.last_part() + 1
         self._records_left = 2 * limits.step_records
         self._parts_left = limits.step_parts
-        self.taken: dict[bytes, int] = {}  # how many of each run's records in the inbox
+        self.taken: set[bytes] = set()  # the runs that have had records from the inbox
         self.dirty: list[Record] = []  # views and aggregates that are to be resolved
         self.orphaned: list[Call] = []  # rows of records that have been replaced
 
     def open(self, run_keys: list[bytes]) -> None:
         """A run that is opened takes its records from the inbox, so that no call settles with its twin waiting there."""
         for run in self._workspace.open(run_keys):
-            records = self._inbox.runs.get(run.key)
-            if records is not None and self._records_left > 0:
-                if len(records) > self._limits.step_records:
-                    records = records[: self._limits.step_records]
-                self._records_left -= len(records)
-                self.taken[run.key] = len(records)
-                self._absorb(run, records)
+            waiting = self._inbox.runs.get(run.key)
+            if waiting is not None and self._records_left > 0:
+                self._records_left -= waiting.count
+                self.taken.add(run.key)
+                self._absorb(run, self._inbox.decode(waiting))
+                if len(run.new_records) == waiting.count and not run.has_copies:
+                    run.encoded = waiting
 
     def is_behind(self, run: Run) -> bool:
-        records = self._inbox.runs.get(run.key)
-        return records is not None and len(records) > self.taken.get(run.key, 0)
+        return self._inbox.has_later(run.key) if run.key in self.taken else run.key in self._inbox.runs
 
     def _absorb(self, run: Run, records: list[Record]) -> None:
         workspace, summary = self._workspace, run.summary
@@ -97,6 +96,7 @@ class Arrivals:
 
     def _replace(self, run: Run, known: Record, record: Record) -> bool:
         """False if the known copy stays."""
+        run.has_copies = True
         is_live = not known.flags & record.flags & IMPORTED
         is_reread = self._rereads and record.origin.reading != known.origin.reading and self._may_reread(run, known)
         if not is_reread and not supersedes(record, known):

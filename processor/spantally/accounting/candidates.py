@@ -12,7 +12,7 @@ from spantally.accounting.inbox import Inbox
 from spantally.accounting.run import Run
 from spantally.accounting.workspace import Workspace
 from spantally.matching import rules
-from spantally.matching.index import TwinIndex, slots_around
+from spantally.matching.index import SlotsAround, TwinIndex
 from spantally.matching.views import ResolvedView
 from spantally.model import keys
 from spantally.model.call import MODEL_CALL
@@ -139,13 +139,12 @@ class Candidates:
     def _refresh(self, views: list[ResolvedView]) -> None:
         """Another process, or this one before a restart, may have stored views that memory does not have."""
         after: dict[int, int] = {}
-        last = -1
         for view in views:
-            for number in slots_around(view.record):
-                if number != last and number not in self.current_slots:
-                    self.current_slots.add(number)
-                    after[number] = self._index.slot(number).last_stored
-                last = number
+            around = SlotsAround(view.record)
+            while (near := around.next()) >= 0:
+                if near not in self.current_slots:
+                    self.current_slots.add(near)
+                    after[near] = self._index.slot(near).last_stored
         for number, row, data in self._workspace.store.slots(after) if after else []:
             slot = self._index.slot(number)
             slot.add_stored(data)
@@ -158,10 +157,10 @@ class Candidates:
                 first = self._by_id.setdefault(text, view)
                 if first is not view:
                     first.has_candidates = view.has_candidates = True
-                others = self._inbox.runs_with(text, not view.record.part)
+                digest = keys.hash_of(text)
+                others = self._inbox.runs_with(digest, not view.record.part)
                 if others:
                     self._arrivals.open(others)
-                digest = keys.hash_of(text)
                 if rules.may_be_replay(view):
                     wanted.extend([keys.make_key(keys.RESPONSE, hour, digest) for hour in self._all_hours()])
                 else:

@@ -54,7 +54,7 @@ class Work:
 
 @final
 class Outcome:
-    def __init__(self, workspace: Workspace, taken: dict[bytes, int], current_slots: set[int]) -> None:
+    def __init__(self, workspace: Workspace, taken: set[bytes], current_slots: set[int]) -> None:
         self.workspace = workspace
         self.changes: Changes = workspace.changes
         self.taken = taken
@@ -67,7 +67,7 @@ class Engine:
 
     def __init__(self, rules: Rules, problems: Problems, store: Store, started: float = 0.0, revisions: Revisions | None = None):
         self.store = store
-        self.inbox = Inbox()
+        self.inbox = Inbox(store.dictionary)
         self.limits = Limits()
         self.counters: Counters | None = None  # only the service has them
         self.has_counters = True  # false for a ledger that no service's counters follow
@@ -89,7 +89,7 @@ class Engine:
 
     def add(self, records: list[Record]) -> None:
         for record in records:
-            self.inbox.add(record)
+            self.inbox.add(record, self.limits.step_records)
             view = record.view
             if view is not None and record.role == CALL:
                 self._index.add(record, view, view.usage)
@@ -152,7 +152,7 @@ class Engine:
                 workspace.remove(call)
                 workspace.enter(changed)
         workspace.close()
-        return Outcome(workspace, {}, set())
+        return Outcome(workspace, set(), set())
 
     def save(self, outcome: Outcome, now: float) -> None:
         changes = outcome.changes

@@ -73,7 +73,9 @@ class Filing:
                 for first in range(0, max(len(records), len(entries)), size):
                     self._add_part(run, records[first : first + size], entries[first : first + size])
             elif records or entries:
-                self._add_part(run, records, entries)
+                part = self._add_part(run, records, entries)
+                if run.encoded is not None:
+                    changes.encoded[part.id] = run.encoded
         changes.changed_parts = [part for part in workspace.parts.values() if part.has_changed]
         for key, record in workspace.record_keys:
             changes.keys.append(key)
@@ -84,7 +86,7 @@ class Filing:
         self._workspace.changes.keys.append(key)
         self._workspace.changes.keys.append(part)
 
-    def _add_part(self, run: Run, records: list[Record], entries: list[Call]) -> None:
+    def _add_part(self, run: Run, records: list[Record], entries: list[Call]) -> Part:
         self._last_part += 1
         part = Part(self._last_part, run.key, self._now, self._reason, records, entries)
         self._workspace.changes.new_parts.append(part)
@@ -111,6 +113,7 @@ class Filing:
                     if key != last_thread:
                         self._put(key, part.id)
                     last_thread = key
+        return part
 
     def _file_view(self, run: Run, record: Record, view: View) -> None:
         resolved = run.views.get(record.id)
@@ -125,12 +128,17 @@ class Filing:
 
     def _file_counts(self, record: Record, view: View, usage: Usage | None) -> None:
         indexed = IndexedView(record, view, usage)
-        for number in slots_of(record):
-            views = self._slots.get(number)
-            if views is None:
-                views = BytesWriter()
-                self._slots[number] = views
-            indexed.write(views)
+        first, last = slots_of(record)
+        indexed.write(self._slot(last))
+        if first != last:
+            indexed.write(self._slot(first))
+
+    def _slot(self, number: int) -> BytesWriter:
+        views = self._slots.get(number)
+        if views is None:
+            views = BytesWriter()
+            self._slots[number] = views
+        return views
 
     def _file_records(self, run: Run, part: Part) -> None:
         for record in part.records:

@@ -1,15 +1,21 @@
-"""Records that are acknowledged and not yet resolved. Most runs arrive within one grace, and are then resolved only once."""
+"""Records that are acknowledged and not yet resolved. Most runs arrive within one grace, and are then resolved only once.
 
-from collections.abc import Iterator
+They wait encoded, each run's together. As objects they would take ten times the memory, and be slow to reach again.
+"""
+
+from collections.abc import Callable, Collection, Iterator
 from typing import Final, final
 
+from spantally.accounting.waiting_ids import WaitingIds
+from spantally.compact_json import json_bytes
+from spantally.encoding.names import Names
+from spantally.encoding.records import EncodedRecords, RecordDecoder, encode_records
 from spantally.model.record import Record
 
 # Past this, the oldest runs are resolved early. That costs a second look at them, never a wrong number.
 MAX_INBOX_RECORDS: Final = 120_000
 # A run that is never quiet is resolved after this many graces.
 MAX_GRACES: Final = 1.5
-MAX_RUNS_OF_AN_ID: Final = 8
 
 
 def stamp(records: list[Record], arrived: float) -> None:
@@ -20,106 +26,126 @@ def stamp(records: list[Record], arrived: float) -> None:
 
 @final
 class Inbox:
-    def __init__(self) -> None:
-        self.runs: dict[bytes, list[Record]] = {}  # in order of their oldest records
+    def __init__(self, names: Names) -> None:
+        self.runs: dict[bytes, EncodedRecords] = {}  # what the next step takes of each, in order of their oldest records
         self.size = 0
         self.views = 0  # and aggregates
         self.latest = 0.0  # when the newest record arrived
-        self._by_id: dict[str, bytes] = {}  # the provider's ids, and the first run that has each
-        self._shared_ids: dict[str, list[bytes]] = {}  # those that several runs have
+        self._later: dict[bytes, list[EncodedRecords]] = {}  # of the runs that have too many for one step
+        self._ids = WaitingIds()
+        self._names = names
+        self._decoder = RecordDecoder(names)
 
-    def add(self, record: Record) -> None:
-        known = self.runs.get(record.run)
-        if known is None:
-            self.runs[record.run] = [record]
-        else:
-            # Equal ids share their memory.
-            last = known[-1]
-            record.run = last.run
-            if record.parent == last.parent:
-                record.parent = last.parent
-            known.append(record)
+    def add(self, record: Record, step_records: int) -> None:
+        key = record.run
+        waiting = self.runs.get(key)
+        if waiting is None:
+            waiting = EncodedRecords(key)
+            self.runs[key] = waiting
+        elif waiting.count >= step_records or (self._later and key in self._later):
+            later = self._later.setdefault(key, [])
+            if not later or later[-1].count >= step_records:
+                later.append(EncodedRecords(key))
+            waiting = later[-1]
+        waiting.add(record, self._names)
         self.size += 1
         self.latest = record.arrived
         view = record.view
         if view is not None:
             self.views += 1
             for text in view.ids:
-                first = self._by_id.setdefault(text, record.run)
-                if first != record.run:
-                    runs = self._shared_ids.setdefault(text, [first])
-                    if record.run not in runs and len(runs) < MAX_RUNS_OF_AN_ID:
-                        runs.append(record.run)
+                self._ids.add(text, waiting.run, self.runs)
 
-    def runs_with(self, response_id: str, is_waiting: bool) -> list[bytes] | None:
+    def decode(self, waiting: EncodedRecords) -> list[Record]:
+        return self._decoder.decode(waiting.data(), waiting.run, waiting.labels.sets())
+
+    def has_later(self, key: bytes) -> bool:
+        """Whether a run has more records than one step takes."""
+        return key in self._later
+
+    def runs_with(self, id_digest: int, is_waiting: bool) -> list[bytes] | None:
         """`is_waiting` if the view that asks is in the inbox itself, so that one run alone can only be its own."""
-        runs = self._shared_ids.get(response_id) if self._shared_ids else None
-        if runs is None and not is_waiting and response_id in self._by_id:
-            return [self._by_id[response_id]]
-        return runs
+        runs = self._ids.runs_with(id_digest, is_waiting)
+        return None if runs is None else [key for key in runs if key in self.runs]
 
-    def remove(self, taken: dict[bytes, int]) -> None:
-        """Takes how many records to drop from the front of each run."""
+    def remove(self, taken: Collection[bytes]) -> None:
+        """Drops what a step takes of these runs."""
         is_out_of_order = False
-        for key, count in taken.items():
-            records = self.runs[key]
-            for place in range(count):
-                view = records[place].view
-                if view is not None:
-                    self.views -= 1
-                    for text in view.ids:
-                        self._by_id.pop(text, None)
-                        if self._shared_ids:
-                            self._shared_ids.pop(text, None)
-            self.size -= count
-            if count == len(records):
-                del self.runs[key]
-            else:
-                del records[:count]
+        for key in taken:
+            waiting = self.runs.pop(key)
+            self.size -= waiting.count
+            self.views -= waiting.views
+            later = self._later.get(key) if self._later else None
+            if later is not None:
+                self.runs[key] = later.pop(0)
                 is_out_of_order = True
+                if not later:
+                    del self._later[key]
         if is_out_of_order:
             self.runs = dict(sorted(self.runs.items(), key=_oldest_first))
+        self._ids.age(self.oldest(), self.latest)
+
+    def rewrite(self, change: Callable[[list[Record]], list[Record]]) -> None:
+        """`change` may give records other labels."""
+        for key, waiting in self.runs.items():
+            self.runs[key] = self._rewritten(waiting, change)
+        for key, later in self._later.items():
+            self._later[key] = [self._rewritten(waiting, change) for waiting in later]
+
+    def _rewritten(self, waiting: EncodedRecords, change: Callable[[list[Record]], list[Record]]) -> EncodedRecords:
+        changed = encode_records(change(self.decode(waiting)), waiting.run, self._names)
+        changed.first_arrived, changed.last_arrived = waiting.first_arrived, waiting.last_arrived
+        return changed
 
     def due(self, now: float, grace: float) -> list[bytes]:
         run_keys: list[bytes] = []
         surplus = self.size - MAX_INBOX_RECORDS
-        for key, records in self.runs.items():
-            waited = now - records[0].arrived
+        for key, waiting in self.runs.items():
+            waited = now - waiting.first_arrived
             if surplus <= 0:
                 if waited < grace:
                     break
-                if now - records[-1].arrived < grace and waited < grace * MAX_GRACES:
+                if now - waiting.last_arrived < grace and waited < grace * MAX_GRACES:
                     continue
             run_keys.append(key)
-            surplus -= len(records)
+            surplus -= waiting.count
         return run_keys
 
     def batch(self, run_keys: Iterator[bytes], most_records: int) -> list[bytes]:
         """Draws on `run_keys` until it has enough records for one step."""
         batch: list[bytes] = []
         for key in run_keys:
-            records = self.runs.get(key)
-            if records is not None:
+            waiting = self.runs.get(key)
+            if waiting is not None:
                 batch.append(key)
-                most_records -= len(records)
+                most_records -= waiting.count
                 if most_records <= 0:
                     break
         return batch
 
     def bearing_on(self, dimension: str, value: str, since: float) -> list[bytes]:
         """The runs whose records from `since` on could add spend to a value. One that names another value cannot."""
+        name, pair = json_bytes(dimension) + b":", json_bytes({dimension: value})[1:-1]
         return [
             key
-            for key, records in self.runs.items()
-            if records[-1].arrived >= since and any(record.labels.get(dimension, value) == value for record in records)
+            for key, waiting in self.runs.items()
+            if key in self._later or (waiting.last_arrived >= since and _may_have(waiting, name, pair))
         ]
 
-    def oldest(self, but: dict[bytes, int] | None = None) -> float | None:
-        for key, records in self.runs.items():
-            if but is None or key not in but:
-                return records[0].arrived
+    def oldest(self, but: Collection[bytes] = ()) -> float | None:
+        for key, waiting in self.runs.items():
+            if key not in but:
+                return waiting.first_arrived
         return None
 
 
-def _oldest_first(item: tuple[bytes, list[Record]]) -> float:
-    return item[1][0].arrived
+def _may_have(waiting: EncodedRecords, name: bytes, pair: bytes) -> bool:
+    """Whether some record has this pair in its labels' JSON, or lacks the name there."""
+    for place, text in enumerate(waiting.labels.texts):
+        if place != waiting.origin_place and (pair in text or name not in text):
+            return True
+    return False
+
+
+def _oldest_first(item: tuple[bytes, EncodedRecords]) -> float:
+    return item[1].first_arrived

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from spantally.accounting.store import Changes
+from spantally.encoding.names import MemoryNames
 from spantally.model.keys import HIGH_MASK, HIGH_SHIFT, KIND_SHIFT
 from spantally.model.part import Part, Revisit
 from spantally.model.run_summary import RunSummary
@@ -10,6 +11,7 @@ from spantally.model.run_summary import RunSummary
 
 class MemoryStore:
     def __init__(self) -> None:
+        self.dictionary = MemoryNames()
         self.log: dict[int, Part] = {}
         self.revisits: list[Revisit] = []
         self._keys: dict[int, dict[int, list[int]]] = {}  # by kind

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from spantally.attribution import Ancestry
+from spantally.encoding.records import EncodedRecords
 from spantally.matching.views import ResolvedView
 from spantally.model.call import Call
 from spantally.model.part import Part
@@ -28,6 +29,8 @@ class Run:
         self.has_become_long = False
 
         self.new_records: list[Record] = []
+        self.encoded: EncodedRecords | None = None  # the new records as the inbox had them, if they are still the same
+        self.has_copies = False  # some record has come twice
         self.new_entries: list[Call] = []
         self.is_touched = False  # its aggregates need deciding again
         self.has_lost_spend = False

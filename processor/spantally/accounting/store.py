@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Protocol, final
 
+from spantally.encoding.names import Names
+from spantally.encoding.records import EncodedRecords
 from spantally.model.part import Part, Revisit
 from spantally.model.run_summary import RunSummary
 from spantally.model.sums import Sums
@@ -14,6 +16,7 @@ class Changes:
 
     def __init__(self) -> None:
         self.new_parts: list[Part] = []
+        self.encoded: dict[int, EncodedRecords] = {}  # by part: its records, where they need no encoding again
         self.changed_parts: list[Part] = []  # one with neither records nor entries is deleted
         self.keys: list[int] = []  # each key of model/keys.py, followed by the id of the part that it leads to
         self.slots: dict[int, bytes] = {}  # what to add to the twin index, as rows with the id of the last new part
@@ -28,6 +31,9 @@ class Changes:
 
 
 class Store(Protocol):
+    @property
+    def dictionary(self) -> Names: ...
+
     def last_part(self) -> int:
         """The position of the log's end. Ids are never used twice."""
 
@@ -38,7 +44,7 @@ class Store(Protocol):
         """The ids of the parts under each key that has some. With `most`, only that many of the newest for each."""
 
     def nearest_key(self, start: int, end: int) -> int | None:
-        """The first key in use from `start` towards `end`, in either direction. Both are included."""
+        """The first key in use from `start` towards `end`, both included. Not for keys of runs, response ids or threads."""
 
     def hours(self, kind: int) -> list[int]:
         """The values that the middle bits of a kind's keys have."""

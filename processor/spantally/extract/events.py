@@ -15,7 +15,7 @@ from spantally.extract.resource import Resource, digest
 from spantally.extract.roles import CERTAIN
 from spantally.extract.settings import LabelSources, ReadSettings
 from spantally.extract.values import Values
-from spantally.model.record import UNTRACED, Record
+from spantally.model.record import UNLABELLED, UNTRACED, Record
 from spantally.problems import Problems
 
 DAY: Final = 86_400 * 10**9
@@ -62,7 +62,7 @@ class Identifier:
     def _contents(self, event: Record, picked: Picked, emitter: str) -> tuple[object, object]:
         view, context = event.view, event.context
         if self._plain is not None:
-            plain = Record(b"", b"", b"", event.role, 0, {}, event.origin, event.arrived)
+            plain = Record(b"", b"", b"", event.role, 0, UNLABELLED, event.origin, event.arrived)
             if view is not None:
                 self._plain.describe(plain, picked, emitter, is_damaged=True)
             if context is not None:

@@ -18,7 +18,7 @@ from spantally.extract.audit import INPUT_PROVEN_APART, OUTPUT_PROVEN_APART, Aud
 from spantally.extract.captured import Captured
 from spantally.extract.completion import Completed, has_any
 from spantally.extract.counts import CountReader, is_unread
-from spantally.extract.fields import FieldSet
+from spantally.extract.fields import FieldSet, LabelReader
 from spantally.extract.picked import Picked, PickedMemo, Slots
 from spantally.extract.roles import CERTAIN, IF_ANSWERED, UNLESS_BARE, Verdict, model_keys
 from spantally.extract.traits import Traits, traits_of
@@ -35,7 +35,6 @@ from spantally.model.record import (
     TOOL,
     TRUSTED_TOTAL,
     Context,
-    Labels,
     Record,
     View,
 )
@@ -54,7 +53,7 @@ class Extractor:
         dialect: Dialect,
         verdict: Verdict,
         reading: Completed,
-        label_memo: PickedMemo[Labels],
+        labels: LabelReader,
         slots: Slots,
         values: Values,
         audit: Audit,
@@ -64,7 +63,7 @@ class Extractor:
         self.role = ROLES[verdict.role]
         self.is_call = self.role == CALL
         self.looks_for_exceptions = EXCEPTION_MEANS_FAILED in dialect.quirks
-        self.labels = label_memo
+        self.labels = labels
         self._name = dialect.name
         self._values, self._audit = values, audit
 

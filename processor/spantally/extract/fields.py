@@ -3,16 +3,25 @@
 from collections.abc import Iterable
 from typing import Final, final
 
+from librt.strings import BytesWriter
+
+from spantally.compact_json import json_bytes
 from spantally.dialects.source import Source
 from spantally.dialects.table import Sources
-from spantally.extract.picked import Picked, Slots
-from spantally.extract.values import Values, clean_id, clean_label, clean_text
+from spantally.extract.picked import Picked, PickedMemo, Slots
+from spantally.extract.values import Values, clean_id, clean_text, quoted_label
+from spantally.model.record import UNLABELLED, Labels, LabelSet
+
+COMMA: Final = ord(",")
+OPENING_BRACE: Final = ord("{")
+CLOSING_BRACE: Final = ord("}")
 
 
 @final
 class Field:
     def __init__(self, name: str, slot: int, source: Source) -> None:
         self.name: Final = name
+        self.member: Final = json_bytes(name) + b":"
         self.slot: Final = slot
         self.source: Final = source
         self.is_plain: Final[bool] = source.plain
@@ -56,17 +65,32 @@ class FieldSet:
                 texts[field.name] = text
         return texts
 
-    def labels(self, picked: Picked) -> dict[str, str]:
-        labels: dict[str, str] = {}
+    def labels(self, picked: Picked) -> Labels:
+        return self.label_set(picked).labels()
+
+    def label_set(self, picked: Picked) -> LabelSet:
+        """For each name, the first of its sources that says something. A name's fields come together."""
+        out, found = BytesWriter(), b""
         for field in self._fields:
-            if field.name not in labels:
-                if field.is_plain:
-                    text = self._values.label(picked.attributes, picked.place(field.slot))
+            if field.member != found:
+                size = len(out)
+                out.append(COMMA if size else OPENING_BRACE)
+                out.write(field.member)
+                if self._write_label(out, field, picked):
+                    found = field.member
                 else:
-                    text = clean_label(self._value(field, picked)) or ""
-                if text:
-                    labels[field.name] = text
-        return labels
+                    out.truncate(size)
+        if not found:
+            return UNLABELLED
+        out.append(CLOSING_BRACE)
+        return LabelSet(None, out.getvalue())
+
+    def _write_label(self, out: BytesWriter, field: Field, picked: Picked) -> bool:
+        if field.is_plain:
+            return self._values.write_label(out, picked.attributes, picked.place(field.slot))
+        quoted = quoted_label(self._value(field, picked))
+        out.write(quoted)
+        return len(quoted) > 0
 
     def every_text(self, picked: Picked) -> tuple[str, ...]:
         """What all its sources say. These are ids, which never repeat, so no memo is filled with them."""
@@ -76,3 +100,13 @@ class FieldSet:
             if text and text not in texts:
                 texts.append(text)
         return tuple(texts)
+
+
+@final
+class LabelReader:
+    def __init__(self, fields: FieldSet, memo: PickedMemo[LabelSet] | None) -> None:
+        self._fields = fields
+        self._memo = memo
+
+    def read(self, picked: Picked) -> LabelSet:
+        return self._fields.label_set(picked) if self._memo is None else self._memo.get(picked)

@@ -11,12 +11,11 @@ from spantally.extract.audit import Audit
 from spantally.extract.completion import Completed, completed
 from spantally.extract.events import Identifier
 from spantally.extract.extractor import Extractor
-from spantally.extract.fields import FieldSet
+from spantally.extract.fields import FieldSet, LabelReader
 from spantally.extract.picked import Picked, PickedMemo, Slots
 from spantally.extract.roles import CERTAIN, Signs, Verdict, by_words, check_call, contents_of
 from spantally.extract.settings import LabelSources
 from spantally.extract.values import Values, as_text, clean_text
-from spantally.model.record import Labels
 
 EVENT_NAME: Final = "event.name"
 CHOICE_BYTES: Final = 1000
@@ -30,7 +29,7 @@ class ScopeContext(NamedTuple):
     amendments: list[Rule]
     common: Dialect
     label_sources: LabelSources
-    label_memo: Callable[[FieldSet, Slots], PickedMemo[Labels]]
+    label_reader: Callable[[FieldSet, Slots], LabelReader]
     values: Values
     audit: Audit
 
@@ -152,9 +151,15 @@ class Layout:
             is_call = verdict.role in ("call", "failed_call")
             built_in = context.label_sources.with_words(labels_of(dialect, verdict.role == "agent"), slots.keys, is_call)
             sources = context.label_sources.labels(built_in, is_call)
-            labels = FieldSet(sources, sources, slots, context.values)
+            labels = context.label_reader(FieldSet(sources, sources, slots, context.values), slots)
             self._extractors[dialect, verdict] = Extractor(
-                dialect, verdict, self._reading(dialect), context.label_memo(labels, slots), slots, context.values, context.audit
+                dialect,
+                verdict,
+                self._reading(dialect),
+                labels,
+                slots,
+                context.values,
+                context.audit,
             )
         return self._extractors[dialect, verdict]
 

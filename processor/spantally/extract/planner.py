@@ -10,14 +10,14 @@ from spantally.dialects.label_words import label_in
 from spantally.dialects.source import Patterns
 from spantally.dialects.table import Table
 from spantally.extract.audit import Appraiser, Audit
-from spantally.extract.fields import FieldSet
+from spantally.extract.fields import FieldSet, LabelReader
 from spantally.extract.layout import EVENT_NAME, ScopeContext
 from spantally.extract.lookalikes import MAX_KEYS, Lookalikes
 from spantally.extract.picked import Picked, PickedMemo, Slots, contexts
 from spantally.extract.plans import LAYOUT_BYTES, PLAN_BYTES, Plan, Scope
 from spantally.extract.settings import LabelSources
 from spantally.extract.values import Text, Values, as_name, as_text
-from spantally.model.record import Labels
+from spantally.model.record import LabelSet
 from spantally.otlp.attribute_cache import ShapeCache
 from spantally.problems import Problems
 
@@ -59,7 +59,7 @@ class Planner:
             amendments=[rule for rule in self._table.amendments if rule.covers(signal, name)],
             common=self._table.common,
             label_sources=self._label_sources,
-            label_memo=self._label_memo,
+            label_reader=self._label_reader,
             values=self._values,
             audit=self._audits[name],
         )
@@ -70,15 +70,17 @@ class Planner:
         text = as_text(key)
         return text if text in self._keys or count_in(text) or field_in(text) or label_in(text, of_call=True) else None
 
-    def _label_memo(self, fields: FieldSet, slots: Slots) -> PickedMemo[Labels]:
-        """Extractors that read their labels alike share them."""
+    def _label_reader(self, fields: FieldSet, slots: Slots) -> LabelReader:
+        """Labels that take work to find are remembered, and extractors that read them alike share them."""
+        if all(source.plain for _, _, source in fields.found):
+            return LabelReader(fields, None)
         documents = {slot: source.key for _, slot, source in fields.found if source.path}
-        read = partial(self._read_labels, fields, documents) if documents else fields.labels
-        return PickedMemo(fields.slots, slots, read, self._values.labels, LABELS_BYTES, self._label_contexts[fields.signature()])
+        read, context = partial(self._read_labels, fields, documents), self._label_contexts[fields.signature()]
+        return LabelReader(fields, PickedMemo(fields.slots, slots, read, self._values.labels, LABELS_BYTES, context))
 
-    def _read_labels(self, fields: FieldSet, documents: dict[int, str], picked: Picked) -> Labels:
+    def _read_labels(self, fields: FieldSet, documents: dict[int, str], picked: Picked) -> LabelSet:
         for slot, key in documents.items():
             document = self._values.documents[picked[slot]]
             if isinstance(document, dict) and len(document) <= MAX_KEYS:
                 self.lookalikes.note(self.lookalikes.among([f"{key}#{member}" for member in document]), "")
-        return fields.labels(picked)
+        return fields.label_set(picked)

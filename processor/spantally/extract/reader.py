@@ -17,7 +17,7 @@ from spantally.extract.plans import Scope
 from spantally.extract.resource import Resource, Resources
 from spantally.extract.settings import LabelSources, ReadSettings
 from spantally.extract.values import Values
-from spantally.model.record import EVENT, FAILED, REMOTE_PARENT, SAMPLED, VOUCHED, Labels, Origin, Record
+from spantally.model.record import EVENT, FAILED, REMOTE_PARENT, SAMPLED, VOUCHED, LabelSet, Origin, Record
 from spantally.otlp import tags
 from spantally.otlp.scanner import Scanner
 from spantally.problems import OVERFLOW, Cause, Problems
@@ -135,7 +135,7 @@ class Reader:
         plan = scope.plan(scanner.attributes)
         picked.places = plan.places
         extractor = plan.extractor(picked)
-        record = Record(run, span, parent, extractor.role, flags, extractor.labels.get(picked), origin, now)
+        record = Record(run, span, parent, extractor.role, flags, extractor.labels.read(picked), origin, now)
         failed = picked.has_failed()
         if not extractor.is_simple:
             failed = failed or (extractor.looks_for_exceptions and b"exception" in scanner.event_names())
@@ -168,7 +168,7 @@ class Reader:
             self._count(scope.name, 1)
             return None
 
-        emitter, labels = f"{scope.name}:{name}", extractor.labels.get(picked)
+        emitter, labels = f"{scope.name}:{name}", extractor.labels.read(picked)
         record = Record(scanner.trace_id(), b"", scanner.span_id(), extractor.role, EVENT, labels, resource.origin, now)
         self._describe(record, extractor, picked, scanner, emitter, failed=False)
         if record.view is None and record.context is None:
@@ -240,11 +240,11 @@ class Reader:
     def _finish(self, batch: Batch, tenant: str | None) -> Batch:
         self._values.documents.clear()
         if tenant is not None:
-            forced: dict[int, tuple[Labels, Labels]] = {}  # the original is held, so that its id is not reused
+            forced: dict[bytes, LabelSet] = {}
             for record in batch.records:
-                key = id(record.labels)
-                if key not in forced:
-                    forced[key] = record.labels, {**record.labels, "tenant": tenant}
-                record.labels = forced[key][1]
+                text = record.label_set.text()
+                if text not in forced:
+                    forced[text] = LabelSet({**record.labels, "tenant": tenant})
+                record.label_set = forced[text]
                 record.flags |= VOUCHED
         return batch

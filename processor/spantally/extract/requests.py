@@ -1,15 +1,16 @@
 """Reads an export request of any signal, in either encoding."""
 
 from collections import Counter
+from typing import Final, final
 
-from spantally.extract import Batch, Reader, ReadSettings
-from spantally.extract.reader import ALL, BAD_ID
+from spantally.extract.reader import ALL, BAD_ID, Batch, Reader
+from spantally.extract.settings import ReadSettings
 from spantally.extract.token_metrics import TokenTally
 from spantally.otlp.scanner import Scanner
 from spantally.otlp.transcode import Transcoder
 from spantally.problems import Cause, Problems
 
-RECORDS_AT_ONCE = 4096
+RECORDS_AT_ONCE: Final = 4096
 
 MALFORMED_RECORD = Cause(
     "malformed_record",
@@ -18,6 +19,7 @@ MALFORMED_RECORD = Cause(
 )
 
 
+@final
 class RequestReader:
     def __init__(self, settings: ReadSettings, problems: Problems, tokens: TokenTally | None = None) -> None:
         self._problems, self._tokens = problems, tokens

@@ -2,21 +2,24 @@
 
 import ast
 import json
-import re
 import warnings
 from hashlib import blake2b
 from typing import Any, Final, final
 
 import msgspec
+from librt.strings import BytesWriter
 from librt.vecs import vec
 from mypy_extensions import i64
 
 from spantally.cache import Memo, in_bytes
+from spantally.compact_json import json_bytes
 from spantally.dialects.source import NAME, Source
+from spantally.extract.clean_ranges import is_clean_label, is_vendor_id
 from spantally.otlp.any_value import decode_value
 from spantally.otlp.attribute_cache import ValueCache
 from spantally.otlp.attributes import Attributes
 from spantally.otlp.json_text import valid_unicode
+from spantally.otlp.ranges import write_range
 from spantally.redaction.identities import without_credential
 
 MAX_TEXT_LENGTH: Final = 256
@@ -25,7 +28,7 @@ MAX_LITERAL_LENGTH: Final = 2**14  # Python's own parser is slow and needs much 
 MEMO_BYTES: Final = 4 * 2**20
 ABSENT: Final = frozenset({"", "unknown"})
 SCRUBBED: Final = "[Scrubbed due to"  # Logfire's stand-in for a value
-_VENDOR_ID: Final = re.compile(r"(?:resp_|chatcmpl-|msg_|req_)(?!AIza|A[KS]IA)[A-Za-z0-9]{1,100}").fullmatch
+QUOTE: Final = ord('"')
 
 Text = str | bytes
 Number = int | float
@@ -65,8 +68,17 @@ def clean_label(value: object) -> str | None:
 
 
 def clean_id(value: object) -> str | None:
-    """Ids never repeat, so no memo helps with them. One of a vendor's usual form can hold no credential."""
-    return value if isinstance(value, str) and _VENDOR_ID(value) else clean_label(value)
+    """One of a vendor's usual form can hold no credential."""
+    return value if isinstance(value, str) and value.isascii() and is_vendor_id(value.encode()) else clean_label(value)
+
+
+def _quoted(text: str | None) -> bytes:
+    return json_bytes(text) if text else b""
+
+
+def quoted_label(value: object) -> bytes:
+    """As a JSON string, or empty."""
+    return _quoted(clean_label(value))
 
 
 def _scalar_text(value: object) -> str | None:
@@ -135,6 +147,13 @@ def _document(raw: bytes) -> object:
 
 
 @final
+class _Label:
+    def __init__(self, value: object) -> None:
+        self.text: Final = clean_label(value) or ""
+        self.quoted: Final = _quoted(self.text)
+
+
+@final
 class Values:
     """Decodes attributes' values, and holds the caches of what was worked out from the small ones."""
 
@@ -142,7 +161,7 @@ class Values:
         # Labels often change, and must not push out the choices, which are dear and few.
         self.labels: Final = ValueCache[Any](MEMO_BYTES)
         self.choices: Final = ValueCache[Any](MEMO_BYTES)
-        self._texts: Final = ValueCache[str](MEMO_BYTES // 2)
+        self._texts: Final = ValueCache[_Label](MEMO_BYTES // 2)
         self._place: Final = vec[i64]([0])
         self.names: Final[dict[Text, str]] = Memo(as_name, MEMO_BYTES // 4, in_bytes())
         # Several fields look into the same few values of a record. They may be content, so each request clears them.
@@ -150,14 +169,29 @@ class Values:
 
     def label(self, attributes: Attributes, place: i64) -> str:
         """Empty if the value says nothing."""
+        return self._label(attributes, place).text
+
+    def write_label(self, out: BytesWriter, attributes: Attributes, place: i64) -> bool:
+        """As a JSON string. False if the value says nothing."""
+        start, end = attributes.string_range(place)
+        if is_clean_label(attributes.data, start, end):
+            out.append(QUOTE)
+            write_range(out, attributes.data, start, end)
+            out.append(QUOTE)
+            return True
+        quoted = self._label(attributes, place).quoted
+        out.write(quoted)
+        return len(quoted) > 0
+
+    def _label(self, attributes: Attributes, place: i64) -> _Label:
         self._place[0] = place
-        text = self._texts.get(attributes, self._place, 0)
-        if text is None:
-            text = clean_label(attributes.value(place)) or ""
+        label = self._texts.get(attributes, self._place, 0)
+        if label is None:
+            label = _Label(attributes.value(place))
             start, end = attributes.value_range(place)
             if end - start <= 2 * MAX_TEXT_LENGTH:
-                self._texts.put(attributes, self._place, 0, text, b"", 50 + len(text))
-        return text
+                self._texts.put(attributes, self._place, 0, label, b"", 150 + 2 * len(label.quoted))
+        return label
 
     def extract(self, source: Source, raw: Any) -> object:
         value: object

@@ -8,7 +8,7 @@ ones. The index gives only hints: the rules decide, on the records themselves.
 from typing import Final, final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
-from librt.vecs import append, vec
+from librt.vecs import append, extend, vec
 from mypy_extensions import i64, mypyc_attr
 
 from spantally.matching.multimap import MultiMap
@@ -22,7 +22,7 @@ from spantally.matching.rules import (
     STREAM_START,
     is_detached,
 )
-from spantally.model.keys import text_hash
+from spantally.model.keys import hash_of
 from spantally.model.record import Record, View
 from spantally.model.usage import Usage
 
@@ -34,6 +34,7 @@ MAX_CACHED_SLOTS: Final = 5000
 CROWD: Final = 64
 MAX_STEPS: Final = 2048
 MAX_HINTS: Final = 32
+NO_HINTS: Final[list[bytes]] = []  # most searches find none
 
 # A stored view is these 64-bit words, little-endian.
 RUN_HIGH: Final = 0
@@ -56,9 +57,9 @@ BY_MOMENT: Final = 1
 BARE_BY_MOMENT: Final = 2
 
 
-def slots_of(record: Record) -> list[int]:
-    first, last = record.start >> SLOT_BITS, record.end >> SLOT_BITS
-    return [last] if first == last else [first, last]
+def slots_of(record: Record) -> tuple[i64, i64]:
+    """They are mostly one and the same."""
+    return record.start >> SLOT_BITS, record.end >> SLOT_BITS
 
 
 @final
@@ -74,7 +75,7 @@ class IndexedView:
         self.end: i64 = record.end
         self.inputs: i64 = 0
         self.outputs: i64 = 0
-        self.traits: i64 = text_hash(view.emitter) << 3 | (DETACHED if is_detached(record) else 0)
+        self.traits: i64 = hash_of(view.emitter) << 3 | (DETACHED if is_detached(record) else 0)
         if view.route.answered is None and view.route.requested is None:
             self.traits |= LACKS_MODEL
         if usage is None:
@@ -108,9 +109,9 @@ class Slot:
         self.last_arrival = 0.0  # of the views that were added before they were stored
         self.last_used = 0
 
-    def add(self, view: IndexedView) -> None:
-        for word in view.words():
-            self.words = append(self.words, word)
+    def add(self, view: IndexedView, arrived: float) -> None:
+        self.last_arrival = max(self.last_arrival, arrived)
+        self.words = extend(self.words, view.words())
         self._file(len(self.words) - WORDS)
 
     def add_stored(self, data: bytes) -> None:
@@ -145,7 +146,7 @@ class Search:
     def __init__(self, view: IndexedView) -> None:
         self._view = view
         self._steps: i64 = 0
-        self.hints: list[bytes] = []
+        self.hints = NO_HINTS
 
     def look_in(self, slot: Slot) -> None:
         self._steps = 0
@@ -156,7 +157,7 @@ class Search:
             if fresh != whole and self._follow(slot, fresh << 2 | BY_INPUT, CROWD):
                 is_crowded = True
         if is_crowded:
-            self.hints.clear()
+            self.hints = NO_HINTS
             self._look_around(slot, BY_MOMENT, 2 * SECOND)
         elif self._view.traits & LACKS_USAGE:
             self._look_around(slot, BY_MOMENT, BARE_ENDS)
@@ -188,7 +189,7 @@ class Search:
                 hint = BytesWriter()
                 for word in range(SPAN + 1):
                     write_i64_le(hint, slot.words[row + word])
-                self.hints.append(hint.getvalue())
+                self.hints = [*self.hints, hint.getvalue()]
             link = slot.rows.next(link, key)
         return False
 
@@ -222,15 +223,23 @@ class Search:
         return words[row + RUN_HIGH] == self._view.run_high and words[row + RUN_LOW] == self._view.run_low
 
 
-def slots_around(record: Record) -> list[int]:
-    """Where its twins are filed."""
-    slots: list[int] = []
-    last = -1
-    for moment in [record.start, record.end]:
-        first, last = max(last + 1, (moment - COUNTS_REACH) >> SLOT_BITS), (moment + COUNTS_REACH) >> SLOT_BITS
-        for number in range(first, last + 1):
-            slots.append(number)
-    return slots
+@final
+@mypyc_attr(acyclic=True, free_list_len=1)
+class SlotsAround:
+    """Where a record's twins are filed: near its start, and near its end. `next` gives each slot once, and then -1."""
+
+    def __init__(self, record: Record) -> None:
+        start: i64 = record.start
+        end: i64 = record.end
+        self._next = max(0, start - COUNTS_REACH) >> SLOT_BITS
+        self._gap_start = ((start + COUNTS_REACH) >> SLOT_BITS) + 1
+        self._gap_end = (end - COUNTS_REACH) >> SLOT_BITS
+        self._last = (max(start, end) + COUNTS_REACH) >> SLOT_BITS
+
+    def next(self) -> i64:
+        number = self._gap_end if self._gap_start <= self._next < self._gap_end else self._next
+        self._next = number + 1
+        return number if number <= self._last else -1
 
 
 @final
@@ -250,21 +259,20 @@ class TwinIndex:
     def add(self, record: Record, view: View, usage: Usage | None) -> None:
         """For a view that is not stored yet. Its twins must not settle before it is looked at."""
         indexed = IndexedView(record, view, usage)
-        for number in slots_of(record):
-            slot = self.slot(number)
-            slot.add(indexed)
-            slot.last_arrival = max(slot.last_arrival, record.arrived)
+        first, last = slots_of(record)
+        self.slot(last).add(indexed, record.arrived)
+        if first != last:
+            self.slot(first).add(indexed, record.arrived)
 
     def hints(self, record: Record, view: View, usage: Usage | None) -> list[bytes]:
         search = Search(IndexedView(record, view, usage))
-        hints: list[bytes] = []
-        for number in slots_around(record):
+        hints, around = NO_HINTS, SlotsAround(record)
+        while (number := around.next()) >= 0:
             slot = self.slots.get(number)
             if slot is not None:
                 search.look_in(slot)
                 if search.hints:
-                    hints.extend(search.hints)
-                    search.hints.clear()
+                    hints, search.hints = hints + search.hints, NO_HINTS
         return hints
 
     def trim(self, oldest_unstored: float | None) -> None:

@@ -20,6 +20,13 @@ class MultiMap:
         self._heads = vec[i64]([-1] * 8)
         self._links = vec[i64]()
 
+    def __len__(self) -> int:
+        return len(self._links) // LINK_WORDS
+
+    def pair(self, place: i64) -> tuple[i64, i64]:
+        """A key and its value, in the order in which they were added."""
+        return self._links[place * LINK_WORDS + KEY], self._links[place * LINK_WORDS + VALUE]
+
     def _bucket(self, key: i64) -> i64:
         return (key >> 2 ^ key >> 11 ^ (key & 3) * 0x5555) & (len(self._heads) - 1)
 

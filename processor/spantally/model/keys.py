@@ -7,6 +7,9 @@ different things cost a needless look, since whoever finds a part checks its rec
 from typing import Final
 from zlib import crc32
 
+from librt.strings import read_u64_le
+from mypy_extensions import i64, u64
+
 RUN: Final = 0  # the parts of a run, until it is long
 LONG_RUN: Final = 1  # all parts of a long run
 SPAN: Final = 2  # in a long run: the parts with a record, or with an entry that it is a view of
@@ -29,7 +32,8 @@ MINUTE_BITS: Final = 36
 SECOND_BITS: Final = 30
 TIMELESS: Final = 0
 
-_hashes: Final[dict[str, int]] = {}
+MULTIPLIER: Final[u64] = 0x9E37_79B9_7F4A_7C15
+ALL_BITS: Final[u64] = 0xFFFF_FFFF_FFFF_FFFF
 
 
 def make_key(kind: int, high: int, low: int) -> int:
@@ -45,18 +49,18 @@ def last_key(kind: int) -> int:
 
 
 def hash_of(text: str) -> int:
-    return crc32(text.encode())
-
-
-def text_hash(text: str) -> int:
-    """`hash_of`, for texts that come again and again."""
-    found = _hashes.get(text)
-    if found is None:
-        if len(_hashes) > 4096:
-            _hashes.clear()
-        found = hash_of(text)
-        _hashes[text] = found
-    return found
+    """It is stored, so it must never change. Compiled, it is several times quicker than a call to zlib."""
+    data = text.encode()
+    digest, at = u64(len(data)), i64(0)
+    while at + 8 <= len(data):
+        digest = (digest ^ read_u64_le(data, at)) * MULTIPLIER & ALL_BITS
+        digest ^= digest >> 32
+        at += 8
+    rest = u64(0)
+    while at < len(data):
+        rest = rest << 8 | u64(data[at])
+        at += 1
+    return int(((digest ^ rest) * MULTIPLIER & ALL_BITS) >> 32)
 
 
 def run_prefix(run: bytes) -> int:

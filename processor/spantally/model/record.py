@@ -4,6 +4,7 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from spantally.compact_json import from_json, json_bytes
 from spantally.model.route import Claim, Route
 from spantally.model.usage import Usage
 
@@ -35,6 +36,30 @@ IMPORTED: Final = 16384  # it has only come from files, so it is history and rea
 RESTATED: Final = 32768  # a migration made it, for a record that was gone; no replay replaces it, and it is never forgotten
 
 NO_LABELS: Final[Labels] = {}
+
+
+@final
+@mypyc_attr(acyclic=True, free_list_len=1)
+class LabelSet:
+    """Labels as a dictionary or as its JSON. The other is made when it is asked for, which for most spans is never."""
+
+    def __init__(self, labels: Labels | None, text: bytes = b"") -> None:
+        self._labels = labels
+        self._text = text
+
+    def labels(self) -> Labels:
+        if self._labels is None:
+            labels: Labels = from_json(self._text)
+            self._labels = labels
+        return self._labels
+
+    def text(self) -> bytes:
+        if not self._text:
+            self._text = json_bytes(self._labels)
+        return self._text
+
+
+UNLABELLED: Final = LabelSet(NO_LABELS)
 
 
 @final
@@ -80,6 +105,7 @@ class Origin:
     def __init__(self, process: int, labels: Labels, host: str | None = None, reading: int = 0) -> None:
         self.process = process  # a 63-bit digest of its attributes, whatever their order and encoding
         self.labels = labels
+        self.label_set = LabelSet(labels)
         self.host = host  # the instance, pod or machine
         self.reading = reading  # a 32-bit digest of the dialects and keys by which its records were read
 
@@ -96,7 +122,7 @@ class Record:
         parent: bytes,
         role: int,
         flags: int,
-        labels: Labels,
+        label_set: LabelSet,
         origin: Origin,
         arrived: float,
         start: int = 0,
@@ -109,7 +135,7 @@ class Record:
         self.parent = parent  # empty for a root
         self.role = role
         self.flags = flags
-        self.labels = labels
+        self.label_set = label_set
         self.origin = origin
         self.arrived = arrived  # seconds, on the service's clock
         self.start = start  # Unix nanoseconds; 0 unless it has a view or a context, or is a root
@@ -117,6 +143,10 @@ class Record:
         self.view = view
         self.context = context
         self.part = 0  # the part of the ledger that holds it, once one does
+
+    @property
+    def labels(self) -> Labels:
+        return self.label_set.labels()
 
     def is_root(self) -> bool:
         return not self.parent and not self.flags & EVENT

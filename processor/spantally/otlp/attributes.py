@@ -46,6 +46,15 @@ class Attributes:
         bounds = self._bounds
         return bounds[place * _WIDTH + _VALUE_START], bounds[place * _WIDTH + _VALUE_END]
 
+    def string_range(self, place: i64) -> tuple[i64, i64]:
+        """Where a string of under 128 bytes lies. For any other value the range is empty."""
+        start, end = self.value_range(place)
+        if 2 <= end - start < 130 and self.data[start] == tags.STRING_VALUE:
+            size: i64 = self.data[start + 1]
+            if start + 2 + size == end:
+                return start + 2, end
+        return start, start
+
     def key(self, place: i64) -> bytes:
         start, end = self.key_range(place)
         return self.data[start:end]

@@ -184,7 +184,7 @@ def slices(body: bytes, max_bytes: int, max_records: int) -> Iterator[bytes]:
 
     Each repeats its resource and scope. So that huge ones cannot multiply the work, it also holds at least their size in records.
     """
-    if len(body) <= min(max_bytes, 2 * max_records):
+    if len(body) <= max_bytes and (len(body) <= 2 * max_records or count_records(body) <= max_records):
         yield body
         return
     outline, writer = Outline(body), RequestWriter()

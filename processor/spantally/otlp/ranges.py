@@ -7,7 +7,7 @@ does, so there every range counts as long.
 import os
 from typing import Final
 
-from librt.strings import read_u64_le
+from librt.strings import BytesWriter, read_u64_le, write_u64_le
 from mypy_extensions import i64, u64
 
 SHORT: Final[i64] = -1 if __file__.endswith(".py") else 256
@@ -90,3 +90,13 @@ def equals(data: bytes, start: i64, end: i64, known: bytes) -> bool:
             return False
         at += 8
     return read_u64_le(data, end - 8) == read_u64_le(known, size - 8)
+
+
+def write_range(out: BytesWriter, data: bytes, start: i64, end: i64) -> None:
+    if end - start > SHORT or end + 8 > len(data):
+        out.write(data[start:end])
+        return
+    size = len(out) + end - start
+    for at in range(start, end, 8):
+        write_u64_le(out, read_u64_le(data, at))
+    out.truncate(size)

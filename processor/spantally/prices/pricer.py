@@ -52,6 +52,10 @@ class Pricer:
         """Loads the list prices now, and returns their revision."""
         return self.settings.catalog.revision
 
+    def warm_up(self) -> None:
+        """Loads the tables and compiles the hosts' patterns, which a service would otherwise do with senders waiting."""
+        self.named(Route(answered=UNKNOWN, server="unknown.invalid"))
+
     @property
     def planner(self) -> Planner:
         if self._planner is None:

@@ -2,11 +2,11 @@
 
 from functools import cache
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Final
 
 from spantally.redaction.patterns import CREDENTIALS, compile_pattern, matches
 
-SHORTEST = 16
+SHORTEST: Final = 16
 
 
 @cache

@@ -12,7 +12,6 @@ import pytest
 
 from spantally.problems import Problems
 from spantally_collector.errors import Overloaded
-from spantally_collector.store import group_commit
 from spantally_collector.store.database import LOG_BYTES, Database
 from spantally_collector.store.disk import Disk
 from spantally_collector.store.group_commit import GroupCommit
@@ -70,15 +69,15 @@ def test_requests_that_come_during_a_flush_share_the_next(store):
     assert store.groups == [["a"], ["b", "c"]]
 
 
-def test_a_group_waits_for_the_senders_of_the_last_one_and_a_lone_sender_for_nobody(store, monkeypatch):
+def test_a_group_waits_for_the_senders_of_the_last_one_and_a_lone_sender_for_nobody(store):
     async def scenario():
-        monkeypatch.setattr(group_commit, "MAX_WAIT_SECONDS", 3600)
+        store.commits.max_wait = 3600
         await store.commits.submit("a")
         await asyncio.gather(store.commits.submit("b"), store.commits.submit("c"))
         early = store.commits.submit("d")
         await asyncio.sleep(0.02)
         await asyncio.gather(early, store.commits.submit("e"))
-        monkeypatch.setattr(group_commit, "MAX_WAIT_SECONDS", 0.01)
+        store.commits.max_wait = 0.01
         await store.commits.submit("f")
 
     asyncio.run(asyncio.wait_for(scenario(), 30))

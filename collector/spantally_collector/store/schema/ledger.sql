@@ -21,6 +21,8 @@ CREATE INDEX parts_to_forget ON parts (id) WHERE idle_bytes > 0;
 
 -- How parts are found: see spantally/model/keys.py.
 CREATE TABLE keys (key INTEGER NOT NULL, part INTEGER NOT NULL, PRIMARY KEY (key, part)) WITHOUT ROWID;
+-- Those of the latest steps, as 64-bit words, until they are merged into `keys`: see key_index.py.
+CREATE TABLE key_batches (part INTEGER PRIMARY KEY, pairs BLOB NOT NULL);
 
 -- The twin index: see spantally/matching/index.py.
 CREATE TABLE slots (slot INTEGER NOT NULL, part INTEGER NOT NULL, views BLOB NOT NULL);

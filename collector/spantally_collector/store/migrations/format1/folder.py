@@ -4,6 +4,7 @@ import time
 from typing import Final
 
 from spantally.accounting.counters import Series
+from spantally.compact_json import from_json
 from spantally_collector.config.model import Config
 from spantally_collector.query.periods import FOREVER
 from spantally_collector.store import budget_totals, fleet_progress
@@ -15,7 +16,6 @@ from spantally_collector.store.migrations.format1.folder_reader import FolderRea
 from spantally_collector.store.migrations.format1.rebuilding import Rebuilder
 from spantally_collector.store.migrations.format1.structs import sums_of
 from spantally_collector.store.migrations.progress import Progress
-from spantally_collector.store.record_codec import from_json
 from spantally_collector.store.series import save_series
 from spantally_collector.store.summary_codec import encode_sums
 

@@ -74,9 +74,9 @@ class Rebuilder:
         self._ledger.tables.put("reduced_days", sorted({*self._ledger.reduced_days(), *(call.at // DAY for call, _ in totals)}))
 
     def _with_records(self, records: Iterable[Record]) -> Workspace:
-        workspace, inbox = self._engine.workspace(), Inbox()
+        workspace, inbox = self._engine.workspace(), Inbox(self._ledger.dictionary)
         for record in records:
-            inbox.add(record)
+            inbox.add(record, ALL_AT_ONCE.step_records)
         Arrivals(workspace, inbox, ALL_AT_ONCE, Problems(), False).open(list(inbox.runs))
         workspace.changes.revisits.clear()
         return workspace
@@ -176,4 +176,4 @@ class Rebuilder:
 
     def _save(self, workspace: Workspace) -> None:
         workspace.close()
-        self._engine.save(Outcome(workspace, {}, set()), self._now)
+        self._engine.save(Outcome(workspace, set(), set()), self._now)

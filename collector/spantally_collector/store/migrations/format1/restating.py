@@ -15,7 +15,9 @@ from spantally.model.record import (
     PLAIN,
     RESTATED,
     SAMPLED,
+    UNLABELLED,
     Labels,
+    LabelSet,
     Origin,
     Record,
     View,
@@ -34,7 +36,7 @@ NOWHERE: Final = Origin(0, NO_LABELS)
 
 def placeholder(run: bytes, span: bytes, at: int) -> Record:
     """It only holds an id. Its time tells retention when to drop it."""
-    return Record(run, span, GONE, PLAIN, RESTATED, NO_LABELS, NOWHERE, at / 1e9, at, at)
+    return Record(run, span, GONE, PLAIN, RESTATED, UNLABELLED, NOWHERE, at / 1e9, at, at)
 
 
 def views_of(call: Call, labels: Labels, origin: Origin) -> list[Record]:
@@ -48,7 +50,9 @@ def views_of(call: Call, labels: Labels, origin: Origin) -> list[Record]:
     records, parent = [], GONE
     for place, span in enumerate(spans):
         view = View(emitters[place % len(emitters)], DIALECT, call.terms.route, call.usage, (), call.claim)
-        records.append(Record(call.run, span, parent, role, flags, labels, origin, call.at / 1e9, call.at, call.at, view))
+        records.append(
+            Record(call.run, span, parent, role, flags, LabelSet(labels), origin, call.at / 1e9, call.at, call.at, view)
+        )
         parent = span
     return records
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from spantally.model.call import AGGREGATE, HISTORY, Call
-from spantally.model.record import CALL, IMPORTED, PLAIN, RESTATED, Labels, Origin, Record
+from spantally.model.record import CALL, IMPORTED, PLAIN, RESTATED, Labels, LabelSet, Origin, Record
 from spantally_collector.store.migrations.format1 import restating
 from spantally_collector.store.migrations.format1.revisions import RevisionFinder
 from spantally_collector.store.migrations.format1.structs import RUN_BYTES, Link, OldRun, call_of, records_of, split_ids
@@ -18,7 +18,7 @@ class ConvertedRun:
         self.guests: dict[bytes, Record] = {}  # by id: the views that its calls have in other runs, with their labels there
         for guest in (guest for link in old.links for guest in link.guests):
             for record in records_of(guest.views):
-                record.labels = guest.labels
+                record.label_set = LabelSet(guest.labels)
                 self.guests[record.id] = record
         for call in self.calls:
             self._complete(call)

@@ -134,13 +134,13 @@ def context_of(old: OldContext | None) -> today.Context | None:
 def records_of(olds: list[OldRecord]) -> list[today.Record]:
     """Equal origins and labels become one object, which today's format stores once."""
     origins: dict[tuple[object, ...], today.Origin] = {}
-    label_sets: dict[tuple[tuple[str, str], ...], Labels] = {}
+    label_sets: dict[tuple[tuple[str, str], ...], today.LabelSet] = {}
     records = []
     for old in olds:
         place = (old.origin.process, old.origin.host, *old.origin.labels.items())
         if place not in origins:
             origins[place] = today.Origin(old.origin.process, old.origin.labels, old.origin.host)
-        labels = label_sets.setdefault(tuple(old.labels.items()), old.labels)
+        labels = label_sets.setdefault(tuple(old.labels.items()), today.LabelSet(old.labels))
         record = today.Record(
             old.run, old.id, old.parent, old.role, old.flags, labels, origins[place], old.arrived, old.start, old.end
         )

@@ -1,9 +1,9 @@
-"""Numbers and texts as the store's binary columns hold them."""
+"""Numbers and texts as bytes."""
 
 from typing import final
 
 from librt.strings import BytesWriter, read_i64_le
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 
 def write_number(out: BytesWriter, number: int) -> None:
@@ -25,6 +25,7 @@ def write_text(out: BytesWriter, text: str) -> None:
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Reader:
     """Raises IndexError past the end."""
 
@@ -35,30 +36,41 @@ class Reader:
     def has_more(self) -> bool:
         return self._at < len(self._data)
 
-    def byte(self) -> int:
+    def byte(self) -> i64:
         self._at += 1
         return self._data[self._at - 1]
 
     def number(self) -> int:
-        number = shift = 0
-        while True:
+        byte = self.byte()
+        return byte if byte < 128 else self._long_number(byte)
+
+    def _long_number(self, byte: i64) -> int:
+        low = byte & 127
+        for shift in range(i64(7), 56, 7):
             byte = self.byte()
-            number |= (byte & 127) << shift
+            low |= (byte & 127) << shift
             if byte < 128:
-                return number
-            shift += 7
+                return low
+        return self.number() << 56 | int(low)
 
     def signed(self) -> int:
         number = self.number()
         return -(number + 1 >> 1) if number & 1 else number >> 1
 
-    def word(self) -> int:
+    def word(self) -> i64:
         self._at += 8
         return read_i64_le(self._data, self._at - 8)
 
     def chunk(self, size: i64) -> bytes:
         self._at += size
         return self._data[self._at - size : self._at]
+
+    def span_id(self, likely: bytes) -> bytes:
+        """Siblings share one object for their parent's id, which is then hashed only once."""
+        if len(likely) == 8 and read_i64_le(likely, 0) == read_i64_le(self._data, self._at):
+            self._at += 8
+            return likely
+        return self.chunk(8)
 
     def text(self) -> str:
         return self.chunk(self.number()).decode()

@@ -39,6 +39,11 @@ NOT_USAGE: Final = word_set(
     "price prices pricing cost costs usd credits bytes memory cpu disk bucket header headers "
     "auth access refresh bearer csrf jwt oauth api next continuation"
 )
+# Beside a call's other counts, these are tokens without saying so.
+CACHE_ALONE: Final[dict[Words, str]] = {
+    ("cache", "read"): "cache_read", ("cache", "reads"): "cache_read",
+    ("cache", "write"): "cache_write", ("cache", "writes"): "cache_write", ("cache", "creation"): "cache_write",
+}  # fmt: skip
 NOT_NUMBERS: Final = word_set("id ids type name source status unit currency tier geo region raw object enabled logprobs")
 # Under `usage`, these count something other than tokens, which costs nothing.
 NO_TOKENS: Final = word_set("requests calls turns steps iterations messages duration fetch retries attempts in out sent received")
@@ -67,6 +72,8 @@ def count_in(key: str) -> Count | None:
         return Count(side, side, says_tokens=True)
     says_tokens = not TOKENS.isdisjoint(everything)
     words = _own_words(segments)
+    if not (says_tokens or in_usage) and words in CACHE_ALONE:
+        return Count(CACHE_ALONE[words])
     if not (says_tokens or in_usage) or not words:
         return None
 

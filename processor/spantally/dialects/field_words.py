@@ -20,7 +20,7 @@ GENERAL: Final = word_set(
     "gen ai llm usage response total cost costs usd dollars micros amount in details metrics tier processing"
 )
 RESPONSE: Final = word_set("output outputs response result completion")
-REQUEST: Final = word_set("input inputs request parameters params")
+REQUEST: Final = word_set("input inputs request parameters params options config kwargs")
 ENVELOPE: Final = word_set("value body json data raw text payload")
 # A flag with one of these is about the provider's prompt cache, whose calls are real.
 PROMPT_CACHE: Final = word_set("prompt prefix kv context token tokens input")
@@ -31,20 +31,24 @@ OPERATIONS: Final = (
 VERTEX_LOCATIONS: Final = (("vertex", "location"), ("vertex", "ai", "location"), ("vertexai", "location"))
 # Each field, by the words that end its key.
 ENDINGS: Final[dict[str, tuple[Words, ...]]] = {
-    "model": (("model",), ("model", "name"), ("model", "id"), ("llm",), ("llm", "name"), ("model", "used")),
+    "model": (("model",), ("model", "name"), ("model", "id"), ("llm",), ("llm", "name"), ("model", "used"), ("model", "slug")),
     "fallback_model": (("engine",), ("deployment",), ("deployment", "name"), ("model", "version")),
     "provider": (("provider",), ("provider", "name"), ("provider", "id"), ("vendor",), ("vendor", "name")),
-    "server": (("base", "url"), ("api", "base")),
+    "server": (("base", "url"), ("api", "base"), ("api", "host"), ("peer", "name")),
+    "url": (("url", "full"), ("api", "url"), ("llm", "url"), ("llm", "endpoint"), ("api", "endpoint"), ("azure", "endpoint")),
+    "batch_id": (("batch", "id"),),
     "tier": (("service", "tier"), ("response", "tier"), ("usage", "tier"), ("served", "tier"), ("traffic", "type")),
     "plain_tier": (("tier",),),  # it may be a customer's, so only the name of a provider's tier counts
     "speed": (("usage", "speed"), ("response", "speed")),
+    "requested_speed": (("request", "speed"),),
     "region": (("inference", "geo"), ("inference", "region"), ("data", "residency"), *VERTEX_LOCATIONS),
     "ids": (("response", "id"), ("completion", "id")),
     "own_key": (("byok",),),
     "currency": (("cost", "currency"),),
-    "shown_again": (("replayed",), ("replaying",), ("is", "replay")),
+    "shown_again": (("replayed",), ("replaying",), ("is", "replay"), ("memoized",)),
     "cache_hit": (
         ("cache", "hit"), ("cache", "status"), ("from", "cache"), ("is", "cached"), ("response", "cached"),
+        ("llm", "cached"), ("ai", "cached"), ("result", "cached"), ("helicone", "cache"),
     ),
     "operation": OPERATIONS,
 }  # fmt: skip
@@ -55,6 +59,8 @@ def field_in(key: str) -> str | None:
     words = tuple([word for segment in segments for word in segment])
     if words[-2:] == ("tool", "name") or words[-3:] == ("tool", "call", "name"):
         return "tool_name"
+    if words[-2:] == ("usage", "estimated") or words[-3:] == ("usage", "is", "estimated"):
+        return "guessed"
     if not words or not FOREIGN.isdisjoint(words):
         return None
     for field, endings in ENDINGS.items():

@@ -25,7 +25,7 @@ MODELS: Final = ("answered_model", "requested_model", "fallback_model")
 TRAITS: Final = (
     *MODELS, "model_alias", "provider", "server", "tier", "requested_tier", "speed", "region", "unlisted", "guessed",
     "input_includes_cache", "cache_ttl", "covers", "currency", "cost_source", "own_key", "error", "shown_again", "cache_hit",
-    "finish_reason",
+    "finish_reason", "url", "batch_id", "requested_speed",
 )  # fmt: skip
 CONTEXT: Final = ("context_used", "context_window")
 FIELDS: Final = (

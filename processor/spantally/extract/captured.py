@@ -11,7 +11,7 @@ from spantally.extract import clues
 from spantally.extract.audit import Audit
 from spantally.extract.completion import Completed, has_any
 from spantally.extract.counts import is_sane, is_unread
-from spantally.extract.documents import UsageObject, last_usage_in, usage_objects
+from spantally.extract.documents import UsageObject, last_usage_in, modifiers_in, usage_objects
 from spantally.extract.fields import FieldSet
 from spantally.extract.parts import Numbers, cost_of, usage_of
 from spantally.extract.picked import Picked, Slots
@@ -33,12 +33,14 @@ Place = tuple[int, Source]
 class Captured:
     def __init__(self, reading: Completed, is_call: bool, slots: Slots, values: Values, audit: Audit) -> None:
         """An aggregate's output holds its last call's answer, or a sum of unknown reach, so only a call's is read."""
-        found = FieldSet(reading.fields, DOCUMENTS if is_call else ("usage",), slots, values).found
+        names = DOCUMENTS if is_call else ("usage", "request") if has_any(reading.fields, slots, "usage") else ()
+        found = FieldSet(reading.fields, names, slots, values).found
         self._usages = [(place, source) for name, place, source in found if name == "usage"]
         self._responses = [(place, source) for name, place, source in found if name == "response"]
         # Parameters are shorter than a whole request, and say as much about its model and its tier.
         requests = [(place, source) for name, place, source in found if name == "request"]
-        self._requests = sorted(requests, key=lambda request: "param" not in request[1].key)
+        self._requests = sorted(requests, key=lambda request: not _holds_parameters(request[1]))
+        self._asking = [request for request in self._requests if _holds_parameters(request[1])] or self._requests[:1]
         self._clues = clues.clues_for([name for name in reading.fields if has_any(reading.fields, slots, name)])
         self._is_call = is_call
         self._ignored, self._values, self._audit = reading.ignored, values, audit
@@ -50,17 +52,19 @@ class Captured:
         """Returns flags for the record."""
         flags, route = 0, view.route
         is_whole = view.usage is not None and (route.answered or route.requested) is not None
-        if self._requests and route.tier is None and clues.mentions_tier(picked[self._requests[0][0]]):
-            asked = clues.ASKED_TIER.search(self._text(picked[self._requests[0][0]]) or "")
-            if asked:
-                view.route, is_whole = replace(view.route, tier=asked[1]), False
+        for place, source in self._asking:
+            if clues.mentions_modifier(picked[place]) and self._read_modifiers(view, picked[place], source):
+                is_whole = False
         for place, source in self._usages:
             if not is_whole or self._has_clue(picked[place], view):
                 flags |= self._read(view, picked[place], source, traits, is_usage=True)
         for place, source in self._responses:
             raw = picked[place]
-            if is_whole and not clues.mentions_usage(raw):
-                continue
+            if view.usage is not None and not clues.mentions_usage(raw):
+                if clues.may_show_more(raw):
+                    self._read_without_usage(view, raw, source, traits)
+                if is_whole:
+                    continue
             if self._has_clue(raw, view) if is_whole else traits.kind in (TRANSCRIPTION, IMAGE) or clues.mentions_counts(raw):
                 flags |= self._read(view, raw, source, traits, is_usage=False)
             if not view.ids and view.route.model and (found := clean_id(clues.response_id(self._text(raw) or ""))):
@@ -68,6 +72,22 @@ class Captured:
         if not is_whole and (view.route.model is None or (view.usage is None and traits.kind == SPEECH)):
             self._read_request(view, picked, traits)
         return flags
+
+    def _read_modifiers(self, view: View, raw: bytes, source: Source) -> bool:
+        """What was asked for stands until an answer says what was served."""
+        route, request = view.route, follow(self._values.documents[raw], source.path)
+        asked = modifiers_in(request) if request is not None else clues.asked_tier(self._text(raw) or "")
+        if asked:
+            tier, speed, region = asked.get("tier"), asked.get("speed"), asked.get("region")
+            view.route = replace(route, tier=route.tier or tier, speed=route.speed or speed, region=route.region or region)
+        return view.route != route
+
+    def _read_without_usage(self, view: View, raw: bytes, source: Source, traits: Traits) -> None:
+        answer = follow(self._values.documents[raw], source.path)
+        if isinstance(answer, dict) and view.usage is not None:
+            found = UsageObject({}, answer)
+            view.usage = fullest(view.usage, Usage(details=found.billed_items(view.route.model) or None))
+            self._take_texts(view, found, traits, True)
 
     def _text(self, raw: bytes) -> str | None:
         value = decode_value(raw)
@@ -101,7 +121,7 @@ class Captured:
 
     def _take(self, view: View, found: UsageObject, source: Source, traits: Traits, is_usage: bool) -> int:
         """An object whose counts are not the record's own is of another call, and is left alone."""
-        numbers = found.billed_items() | self._numbers(found, view, source)
+        numbers = found.billed_items(view.route.model) | self._numbers(found, view, source)
         spelling = found.shape.spelling._replace(units_are_usage=not is_usage)
         usage, _ = usage_of(numbers, spelling, traits, NO_QUIRKS)
         if usage is None:
@@ -124,6 +144,8 @@ class Captured:
         is_stated = bool(cost) or (cost == 0 and found.members.get("is_byok") is False)
         if cost is not None and is_stated and view.claim is None and traits.provenance is not None:
             view.claim = Claim(round(cost * NANOS), "USD", HARNESS if is_usage else REPORTED, view.dialect)
+        for other in found.other_models() if self._is_call else []:
+            self._audit_all(other, source, view)
         if self._is_call and not had_usage:
             self._audit_rest(found, usage, round(numbers.get("total", 0)), source, view)
         return SHOWN_AGAIN if found.is_from_local_cache else 0
@@ -135,6 +157,12 @@ class Captured:
                 self._audit.unread(_spelled(source, path), found.leaves[path], found.shape.counts[path], view.route)
         if total > usage.total and not unread:
             self._audit.total_above_parts(view.emitter, view.route, total - usage.total)
+
+    def _audit_all(self, found: UsageObject, source: Source, view: View) -> None:
+        route = replace(view.route, answered=clean_label(found.members.get("model")) or view.route.answered)
+        for name, path, number in found.numbers():
+            if name in ("input", "output") and number and is_sane(name, number) and _spelled(source, path) not in self._ignored:
+                self._audit.unread(_spelled(source, path), number, found.shape.counts[path], route)
 
     def _take_texts(self, view: View, found: UsageObject, traits: Traits, had_usage: bool) -> None:
         texts = {}
@@ -152,7 +180,7 @@ class Captured:
             route,
             answered=answered,
             tier=route.tier if traits.has_served_tier else texts.get("tier", "").lower() or route.tier,
-            speed=route.speed or texts.get("speed", "").lower() or None,
+            speed=texts.get("speed", "").lower() or route.speed,
             region=route.region or texts.get("region", "").lower() or None,
         )
 
@@ -166,6 +194,10 @@ class Captured:
             spoken = request.get("input") or request.get("text")
             if view.usage is None and traits.kind == SPEECH and isinstance(spoken, str):
                 view.usage = Usage(details={"input_characters": len(spoken)})
+
+
+def _holds_parameters(source: Source) -> bool:
+    return any(word in source.key.lower() for word in ("param", "options", "config", "kwargs"))
 
 
 def _measure(answer: dict[str, object], kind: str) -> Usage | None:

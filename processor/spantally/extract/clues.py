@@ -27,7 +27,12 @@ CLUES: Final = tuple(
         ("speed", "speed", _NOT_STANDARD),
         ("speed", "optimized", ""),
         ("region", "inference_geo", r"\W{1,5}(?!null|None|not_|global)\w"),
-        ("web_searches", "_search_", r"call|requests\W{1,4}[1-9]"),
+        ("web_searches", "_search_", r"call|queries\W{1,6}\w|requests\W{1,4}[1-9]"),
+        ("web_searches", "webSearchQueries", ""),
+        ("code_executions", "code_interpreter_call", ""),
+        ("output_images", "image_generation_call", ""),
+        ("extra_input", "advisor_message", ""),
+        ("cache_hit", "cache_hit", r"\W{1,4}[Tt]rue"),
         ("cache_write_1h_tokens", "1h_input_tokens", _NOT_ZERO),
         ("input_audio_tokens", "audio_tokens", _NOT_ZERO),
         ("input_audio_tokens", "AUDIO", ""),
@@ -74,8 +79,19 @@ def mentions_counts(raw: bytes) -> bool:
     return mentions_usage(raw) or any(raw.find(word) >= 0 for word in COUNT_MARKS)
 
 
-def mentions_tier(raw: bytes) -> bool:
-    return raw.find(b"_tier") >= 0
+def mentions_modifier(raw: bytes) -> bool:
+    return raw.find(b"_tier") >= 0 or raw.find(b"Tier") >= 0 or raw.find(b"speed") >= 0 or raw.find(b"inference") >= 0
+
+
+def may_show_more(raw: bytes) -> bool:
+    """Whether an answer without usage is a JSON object that has a tier, or billed tools."""
+    return raw.find(b"{", 0, 8) >= 0 and (raw.find(b"_tier") >= 0 or raw.find(b"_search_") >= 0)
+
+
+def asked_tier(text: str) -> dict[str, str]:
+    """For a request that was cut short."""
+    found = ASKED_TIER.search(text)
+    return {"tier": found[1]} if found and text.startswith("{") else {}
 
 
 def has_clue(text: str, clues: tuple[Clue, ...]) -> bool:

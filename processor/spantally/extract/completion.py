@@ -58,6 +58,8 @@ def completed(row: Sources, slots: Slots) -> Completed:
         name = field_in(key)
         if name is None or name in removed or (name in taken and name not in OPEN_FIELDS) or (name in MODELS and has_model):
             continue
+        if name == "url" and "server" in taken:
+            continue
         if name in ("cost", "cost_micros", "plain_tier") and not is_beside_counts(key, count_keys):
             continue
         if name != "usage" or key not in counts or not counts[key].side:

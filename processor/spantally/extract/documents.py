@@ -38,7 +38,20 @@ BEDROCK_TEXTS: Final = (
     (parse_source("answer#performanceConfig.latency").path, "speed"),
 )
 # Items of a Responses API answer that are billed for each use.
-BILLED_ITEMS: Final = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
+BILLED_ITEMS: Final = {
+    "web_search_call": "web_searches", "file_search_call": "storage_searches", "code_interpreter_call": "code_executions",
+    "image_generation_call": "output_images",
+}  # fmt: skip
+GROUNDINGS: Final = tuple(
+    parse_source(f"answer#candidates.0.{path}").path
+    for path in ("grounding_metadata.web_search_queries", "groundingMetadata.webSearchQueries")
+)
+# What a request can ask for that moves its price, with the values that do.
+MODIFIERS: Final = {
+    ("service", "tier"): ("tier", ("flex", "priority", "batch", "fast")),
+    ("speed",): ("speed", ("fast",)),
+    ("inference", "geo"): ("region", ("us",)),
+}
 USD_TICKS: Final = "usage.cost_in_usd_ticks"  # xAI's, of which a dollar has ten billion
 
 
@@ -103,17 +116,30 @@ class UsageObject:
         passes = [item for item in iterations[:MAX_LEAVES] if isinstance(item, dict) and item.get("type") == "compaction"]
         return [UsageObject(item, {}) for item in passes]
 
-    def billed_items(self) -> Numbers:
+    def other_models(self) -> list["UsageObject"]:
+        """An advisor's passes are billed beside the totals, at its own model's rates."""
+        iterations = self.members.get("iterations")
+        items = iterations[:MAX_LEAVES] if isinstance(iterations, list) else []
+        passes = [item for item in items if isinstance(item, dict) and item.get("type") == "advisor_message"]
+        return [UsageObject(item, {}, "usage.usage.iterations") for item in passes]
+
+    def billed_items(self, model: str | None) -> Numbers:
         items = self.holder.get("output")
         counts: Numbers = {}
         for item in items if isinstance(items, list) else ():
             if isinstance(item, dict) and (name := BILLED_ITEMS.get(str(item.get("type")))) and _is_billed(item):
                 counts[name] = counts.get(name, 0) + 1
+        for path in GROUNDINGS:
+            if isinstance(queries := follow(self.holder, path), list) and queries:
+                # Before Gemini 3, a grounded prompt is billed once, however many searches it made.
+                counts["web_searches"] = 1 if "gemini-2" in (model or "") else len({str(query) for query in queries if query})
         return counts
 
     @property
     def is_from_local_cache(self) -> bool:
         """LangChain marks an answer from its own cache, and only that, with a `total_cost` of 0 among the counts."""
+        if self.holder.get("cache_hit") is True:
+            return True
         costs = [path for path in self.leaves if "cost" in path]
         return costs == ["usage.total_cost"] and not self.leaves["usage.total_cost"] and "prompt_tokens" not in self.members
 
@@ -165,6 +191,18 @@ def usage_objects(document: object, is_usage: bool) -> list[UsageObject]:
     if not found and type(document) is dict:
         own = document if is_usage else {name: value for name, value in document.items() if type(value) is int}
         found = [one for one in [UsageObject(own, document, "usage" if is_usage else "")] if one.shape.fields]
+    return found
+
+
+def modifiers_in(request: object, depth: int = 0) -> dict[str, str]:
+    """Frameworks keep a vendor's options a level or two down. Messages are lists, and are not searched."""
+    found: dict[str, str] = {}
+    if isinstance(request, dict):
+        for name, value in list(request.items())[:MAX_LEAVES]:
+            if isinstance(value, dict) and depth < 2 and name not in CONTENT_NAMES:
+                found = modifiers_in(value, depth + 1) | found
+            elif isinstance(value, str) and (modifier := MODIFIERS.get(words_of(str(name)[:32]))) and value in modifier[1]:
+                found[modifier[0]] = value
     return found
 
 

@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from spantally.dialects.count_words import TIERS
-from spantally.dialects.operation_words import READ
+from spantally.dialects.operation_words import EMBEDDING, NO_CALL, READ
 from spantally.dialects.row import Role
 from spantally.dialects.table import Dialect
 from spantally.dialects.vocabulary import (
@@ -20,7 +20,7 @@ from spantally.extract.completion import Completed, has_any
 from spantally.extract.counts import CountReader, is_unread
 from spantally.extract.fields import FieldSet, LabelReader
 from spantally.extract.picked import Picked, PickedMemo, Slots
-from spantally.extract.roles import CERTAIN, IF_ANSWERED, UNLESS_BARE, Verdict, model_keys
+from spantally.extract.roles import CERTAIN, IF_ANSWERED, UNLESS_BARE, Verdict, kind_of_span_name, model_keys
 from spantally.extract.traits import Traits, traits_of
 from spantally.extract.values import Values, as_number, clean_text
 from spantally.model.record import (
@@ -124,11 +124,20 @@ class Extractor:
         if traits.has_markers:
             flags = _apply_markers(view.usage, flags, traits)
         flags |= self._flags
+        if usage is not None and self.is_call and (usage.output == 0 or (len(ids) > 0 and ids[0].startswith("resp_"))):
+            flags |= self._flags_by_name(picked, view, traits)
         if view.usage is None or flags & (SHOWN_AGAIN | PROOFS) or self._is_tentative:
             self._settle(record, view, flags, picked, traits, is_damaged)
         else:
             record.view = view
             record.flags |= flags
+
+    def _flags_by_name(self, picked: Picked, view: View, traits: Traits) -> int:
+        """A count of tokens, and a stored answer that is read back, may differ from a call in nothing but the span's name."""
+        kind = kind_of_span_name(picked.name())
+        is_count = kind == NO_CALL and traits.kind != EMBEDDING and view.usage is not None and not view.usage.output
+        is_free = is_count or (kind == READ and len(view.ids) > 0)
+        return SHOWN_AGAIN if is_free and self.verdict.certainty != CERTAIN else 0
 
     def _settle(self, record: Record, view: View, flags: int, picked: Picked, traits: Traits, is_damaged: bool) -> None:
         """For all but the plain case, which is a call or an aggregate with counts that hold no surprise."""

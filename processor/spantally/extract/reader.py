@@ -16,6 +16,7 @@ from spantally.extract.planner import Planner
 from spantally.extract.plans import Scope
 from spantally.extract.resource import Resource, Resources
 from spantally.extract.settings import LabelSources, ReadSettings
+from spantally.extract.unpacking import Unpacker
 from spantally.extract.values import Values
 from spantally.model.record import EVENT, FAILED, REMOTE_PARENT, SAMPLED, VOUCHED, LabelSet, Origin, Record
 from spantally.otlp import tags
@@ -76,6 +77,7 @@ class Reader:
         self._table, self._problems, self._values = table, problems, Values()
         self._planner = Planner(table, label_sources, self._values, problems)
         self._resources = Resources(table.common.labels, label_sources, self._values, self._planner.lookalikes)
+        self._unpacker = Unpacker()
         self._latest = 0
         self._earliest = 0  # the plausible times, for the request in hand
         self.seen: dict[str, int] = {}
@@ -119,6 +121,12 @@ class Reader:
             if not scanner.is_logs:
                 self._count(scope.name, count)
             self._finish_scope(scope, origin)
+        if unpacked := self._unpacker.take():
+            self._unpacker.is_on = False
+            try:
+                batch.records += self.read(Scanner(unpacked, "logs"), now, tenant, ALL).records
+            finally:
+                self._unpacker.is_on = True
         return self._finish(batch, tenant)
 
     def _read_span(self, scanner: Scanner, picked: Picked, scope: Scope, origin: Origin, now: float) -> Record:
@@ -152,6 +160,8 @@ class Reader:
                 record.flags |= FAILED
             if record.view is not None and scanner.trace_state_size and THRESHOLD.search(scanner.trace_state()):
                 record.flags |= SAMPLED
+        if scanner.event_count and (record.view is None or record.view.usage is None) and extractor.dialect.is_general:
+            self._unpacker.unpack(scanner, record)
         return record
 
     def _read_event(
@@ -164,6 +174,8 @@ class Reader:
         name = name or self._values.names[scanner.name()]
         picked.event_name = name.encode()
         extractor = plan.extractor(picked)
+        if not extractor.has_view and extractor.dialect.is_general and self._unpacker.unpack(scanner, None):
+            return None
         if extractor.is_simple:
             self._count(scope.name, 1)
             return None
@@ -228,6 +240,7 @@ class Reader:
 
     def _start(self, now: float) -> Batch:
         self._planner.appraiser.now = now
+        self._unpacker.take()  # of a request that was malformed
         self._earliest = max(EARLIEST, int(now * 1e9) - MAX_AGE)
         self._latest = min(LATEST, int(now * 1e9) + DAY)
         return Batch()

@@ -2,6 +2,7 @@
 
 from typing import Final, NamedTuple
 
+from spantally.cache import Memo, in_bytes
 from spantally.dialects.operation_words import (
     AGGREGATE,
     EMBEDDING,
@@ -24,6 +25,7 @@ from spantally.dialects.vocabulary import DETAILS, MEDIA_UNITS, MODELS
 from spantally.dialects.words import words_of
 from spantally.extract.completion import Completed, has_any
 from spantally.extract.picked import Slots
+from spantally.extract.values import as_text
 
 INPUTS: Final = ("input", "uncached_input", "input_in_tier", "input_text_tokens", "input_audio_tokens", "compaction_input")
 OUTPUTS: Final = ("output", "visible_output", "output_in_tier", "output_text_tokens", "output_audio_tokens", "compaction_output")
@@ -34,6 +36,8 @@ CERTAIN: Final = 0  # the user's own row says so
 UNLESS_BARE: Final = 1  # unless it succeeded and names no model, usage, cost or id
 IF_USED: Final = 2  # only if it turns out to have usage
 IF_ANSWERED: Final = 3  # only if it holds a vendor's whole answer, which it may only be passing on
+
+kind_of_span_name: Final = Memo[bytes, str](lambda name: kind_of_name(as_text(name)), 2**18, in_bytes()).__getitem__
 
 
 class Verdict(NamedTuple):

@@ -14,6 +14,7 @@ from spantally.dialects.vocabulary import (
 )
 from spantally.model.record import ACCUMULATES, CONTINUES, FAILED, SHOWN_AGAIN
 from spantally.model.route import CATALOG, HARNESS, REPORTED, UNPRICED, Route
+from spantally.prices.modifiers import BATCH
 from spantally.redaction.identities import without_credential
 
 # An emitter's word for where its cost came from. Another spantally's own pricing is no claim.
@@ -21,6 +22,7 @@ PROVENANCES = {"provider": REPORTED, "gateway": REPORTED, REPORTED: REPORTED, CA
 YES = ("true", "1", "yes", "estimated")
 NO = ("false", "0", "no")
 HITS = ("true", "hit", "semantic hit", "semantic_hit")
+BATCH_IDS = ("batch_", "msgbatch_")  # OpenAI's and Anthropic's; an application has batches of its own
 HOST = re.compile(
     r"(?:[a-z][a-z0-9+.-]*://)?(?:[^/?#]*@)?(?:\[([^\]]*)\]|([0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*$)|([^:/?#]*))", re.IGNORECASE
 )
@@ -65,13 +67,15 @@ def traits_of(given: dict[str, str], quirks: frozenset[str], kind: str) -> Trait
     answered, requested = texts.get("answered_model"), texts.get("requested_model") or texts.get("fallback_model")
     if answered and answered == texts.get("model_alias"):
         answered = requested or answered
+    address = given["server"] if "server" in texts else given["url"] if "://" in texts.get("url", "") else None
+    is_in_batch = word("batch_id", "").startswith(BATCH_IDS)
     route = Route(
         provider=texts.get("provider"),
         answered=answered,
         requested=requested,
-        server=host_of(given["server"]) if "server" in texts else None,
-        tier=word("tier") or word("requested_tier"),
-        speed=word("speed"),
+        server=host_of(address) if address else None,
+        tier=BATCH if is_in_batch else word("tier") or word("requested_tier"),
+        speed=word("speed") or ("fast" if word("requested_speed") == "fast" else None),  # speech has a speed too
         unlisted=word("unlisted") in YES,
         guessed=word("guessed") in YES,
         region=word("region"),
@@ -96,7 +100,7 @@ def traits_of(given: dict[str, str], quirks: frozenset[str], kind: str) -> Trait
         holds_cache=holds_cache,
         one_hour_cache=one_hour_cache,
         may_hide_reasoning=bool(REASONING_APART.search(route.model or "")),
-        has_served_tier="tier" in texts,
+        has_served_tier=is_in_batch or "tier" in texts,
         cache_hit=cache_hit,
         running=word("covers") == "session" if "covers" in texts else RUNNING_TOTALS in quirks,
         currency=texts.get("currency", "USD").upper(),

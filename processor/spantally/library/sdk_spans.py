@@ -90,7 +90,18 @@ def _write_sdk_span(out: BytesWriter, span: Any) -> None:
         out.append(tags.SPAN_DROPPED_ATTRIBUTES)
         out.append(1)
     for event in span.events:
-        _write_named(out, tags.SPAN_EVENT, tags.EVENT_NAME, str(event.name))
+        _write_event(out, event)
+    close_field(out, opened)
+
+
+def _write_event(out: BytesWriter, event: Any) -> None:
+    """Most events hold only messages, which nothing reads."""
+    opened = open_field(out, tags.SPAN_EVENT)
+    write_field(out, tags.EVENT_NAME, _encoded(str(event.name)))
+    if any("oken" in key or "usage" in key for key in event.attributes or ()):
+        out.append(tags.EVENT_TIME)
+        write_i64_le(out, as_int64(int(event.timestamp or 0)))
+        _write_attributes(out, tags.EVENT_ATTRIBUTE, event.attributes)
     close_field(out, opened)
 
 

@@ -18,6 +18,10 @@ PROOFS = flag.CACHE_PROVEN_APART | flag.CACHE_UNPROVEN | flag.REASONING_PROVEN_A
         ("anthropic.messages.count_tokens", MODEL | {"gen_ai.usage.input_tokens": 100}),
         ("CountTokens", LLM | {"llm.token_count.prompt": 100}),
         ("tokenize", {"model": "gpt-5", "input_tokens": 100, "total_tokens": 100}),
+        ("count_tokens", usage(100, 0)),
+        ("work", usage(100) | {"llm.cached": True}),
+        ("work", usage(100) | {"step.memoized": True}),
+        ("work", usage(100) | {"output.value": {"cache_hit": True, "usage": {"prompt_tokens": 100}}}),
         ("FileObject", LLM),
         ("Batch", LLM | {"output.value": {"id": "batch_1", "usage": {"input_tokens": 9, "output_tokens": 1}}}),
         ("messages.batches.create", LLM),
@@ -42,6 +46,8 @@ def test_what_is_no_call(name, attributes):
         ("get_response", LLM),
         ("batch request", LLM),
         ("batch_embed_contents", LLM | {"llm.token_count.prompt": 100}),
+        ("upload_file", usage(100, 0, "text-embedding-3-small")),
+        ("retrieve_results", usage(100, 0)),
         ("chat", usage(100, cached=50) | {"llm.cache_hit": True}),
         ("chat", usage(100) | {"prompt_cache_hit": True}),
         ("work", MODEL | {"gen_ai.operation.name": "image_generation"}),
@@ -69,6 +75,11 @@ def test_a_users_own_role_is_not_overruled():
 def test_an_answer_with_an_id_is_shown_again(marker):
     counts = {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 10, "gen_ai.response.id": "resp_1"}
     assert read_span(MODEL | counts | marker).record.flags == flag.SHOWN_AGAIN
+
+
+def test_a_read_that_only_its_name_shows():
+    attributes = usage(100) | {"gen_ai.response.id": "resp_1"}
+    assert [read_span(attributes, f"responses.{name}").record.flags for name in ("create", "retrieve")] == [0, flag.SHOWN_AGAIN]
 
 
 @pytest.mark.parametrize(

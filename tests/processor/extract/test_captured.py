@@ -227,3 +227,52 @@ def test_images_speech_and_transcription():
 )
 def test_a_faulty_object_costs_only_itself(answer):
     assert read_span(LLM | {"output.value": answer}).counts is None
+
+
+@pytest.mark.parametrize(
+    ("more", "modifiers"),
+    [
+        ({"ai.request.providerOptions": {"openai": {"serviceTier": "flex"}}}, ("flex", None, None)),
+        ({"llm.invocation_parameters": {"speed": "fast", "extra_body": {"inference_geo": "us"}}}, (None, "fast", "us")),
+        ({"llm.invocation_parameters": '{"service_tier": "flex", "tools": [{"na'}, ("flex", None, None)),
+        ({"input.value": {"messages": [{"content": "Is service_tier: flex cheaper?"}]}}, (None, None, None)),
+        ({"output.value": {"id": "resp_abc123", "service_tier": "flex"}}, ("flex", None, None)),
+        (
+            {
+                "llm.invocation_parameters": {"speed": "fast"},
+                "output.value": {"usage": {"input_tokens": 1000, "speed": "standard"}},
+            },
+            (None, "standard", None),
+        ),
+    ],
+)
+def test_what_moves_a_price_in_a_request_or_in_an_answer_without_usage(more, modifiers):
+    route = read_span(COUNTED | more).view.route
+    assert (route.tier, route.speed, route.region) == modifiers
+
+
+GROUNDED = {"candidates": [{"groundingMetadata": {"webSearchQueries": ["a", "", "b", "a"]}}], "usageMetadata": GEMINI}
+
+
+@pytest.mark.parametrize(
+    ("model", "answer", "details"),
+    [
+        ("gpt-5", {"output": [{"type": "web_search_call"}]}, {"web_searches": 1}),
+        ("gpt-5", CHAT | {"output": [{"type": "code_interpreter_call"}]}, {"code_executions": 1}),
+        ("gemini-2.5-pro", GROUNDED, {"web_searches": 1}),
+        ("gemini-3-pro", GROUNDED, {"web_searches": 2}),
+    ],
+)
+def test_further_billed_tools(model, answer, details):
+    assert read_span(COUNTED | {"llm.model_name": model, "output.value": answer}).view.usage.details == details
+
+
+def test_an_advisors_tokens_are_reported():
+    advice = {"type": "advisor_message", "model": "claude-opus-4-6", "input_tokens": 5000, "output_tokens": 0}
+    found = read_span(COUNTED | {"output.value": {"usage": {"input_tokens": 1000, "iterations": [advice]}}})
+    assert found.noted == [("unread_count", "output.value#usage.iterations.input_tokens")]
+
+
+def test_a_model_in_the_metadata_beside_a_usage_object():
+    found = read_span({"braintrust.metrics": CHAT["usage"], "braintrust.metadata": {"model": "gpt-5"}})
+    assert (found.counts, found.view.route.model) == ((1000, 200, 600, 0, 50), "gpt-5")

@@ -250,3 +250,33 @@ def test_input_alone_is_a_call_only_for_an_embedding():
 
 def test_an_emitter_that_names_a_model_and_yields_no_call_is_reported():
     assert read_span({"acme.model": "gpt-5"}).noted == [("model_without_call", "acme.model")]
+
+
+@pytest.mark.parametrize(
+    ("more", "field", "value"),
+    [
+        ({"url.full": "https://openrouter.ai/api/v1/chat/completions?key=secret"}, "server", "openrouter.ai"),
+        ({"llm.endpoint": "https://router.huggingface.co/v1"}, "server", "router.huggingface.co"),
+        ({"llm.endpoint": "chat"}, "server", None),
+        ({"net.peer.name": "api.groq.com"}, "server", "api.groq.com"),
+        ({"gen_ai.batch.id": "msgbatch_01", "gen_ai.response.service_tier": "default"}, "tier", "batch"),
+        ({"batch.id": "nightly"}, "tier", None),
+        ({"gen_ai.request.speed": "fast"}, "speed", "fast"),
+        ({"gen_ai.request.speed": 1.25}, "speed", None),
+        ({"gen_ai.usage.estimated": True}, "guessed", True),
+    ],
+)
+def test_further_words_of_a_route(more, field, value):
+    assert getattr(read_span(usage(100) | more).view.route, field) == value
+
+
+def test_cache_counts_that_do_not_say_tokens():
+    found = read_span({"model": "claude-sonnet-4-5", "tokensIn": 100, "tokensOut": 20, "cacheReads": 900, "cacheWrites": 50})
+    assert found.counts == (1050, 20, 900, 50, 0)
+    other = read_span({"cache.reads": 900, "cache.writes": 50})
+    assert (other.viewed, other.noted) == ([], [])
+
+
+def test_the_ai_sdks_usage_object_is_not_acps():
+    counts = {"usage.inputTokens": 1000, "usage.outputTokens": 20, "usage.totalTokens": 1020, "usage.cachedInputTokens": 600}
+    assert read_span({"model": "gpt-5", **counts}).counts == (1000, 20, 600, 0, 0)

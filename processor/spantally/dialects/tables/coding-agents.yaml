@@ -116,7 +116,10 @@
   quirks: [running_totals]
 
 - name: acp-turn
-  when: {has: [usage.inputTokens, usage.totalTokens]}
+  when:
+    has: [usage.inputTokens, usage.totalTokens]
+    # The AI SDK's, Genkit's and Bedrock's usage objects have those two as well.
+    lacks: [usage.cachedInputTokens, usage.inputTokenDetails.*, usage.cachedContentTokens, usage.thoughtsTokens, usage.cache*InputTokens]
   roles: [{role: agent}]
   fields:
     provider: [gen_ai.provider.name]

@@ -75,7 +75,8 @@ def _shown(value: object) -> str:
 def _aligned(cells: Sequence[str]) -> list[str]:
     """Pads numbers on the right, so that their decimal points line up."""
     fractions = [len(cell) - cell.index(".") if "." in cell else 0 for cell in cells]
-    return [cell + " " * (max(fractions) - fraction) for cell, fraction in zip(cells, fractions, strict=True)]
+    longest = max(fractions, default=0)
+    return [cell + " " * (longest - fraction) for cell, fraction in zip(cells, fractions, strict=True)]
 
 
 def _shortened(text: str, width: int) -> str:

@@ -4,6 +4,7 @@
 import resource
 import subprocess
 import sys
+import time
 from datetime import UTC
 from pathlib import Path
 
@@ -20,12 +21,13 @@ TERMS = {
 BILL = f"month,provider,model,kind,amount\n{MONTH},openai,gpt-4o,usage,123456.78\n{MONTH},openai,,tax,2345.67\n"
 
 
-def cpu_seconds(config, *arguments):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+def timed(config, *arguments):
+    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-m", "spantally_collector", *map(str, arguments), "--config", config]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return f"{time.perf_counter() - start:6.2f} s {cpu:6.2f} CPU s"
 
 
 def main(folder, calls):
@@ -34,11 +36,11 @@ def main(folder, calls):
     config, bill = folder / "closing.yaml", folder / "bill.csv"
     config.write_text(yaml.safe_dump(yaml.safe_load((folder / "config.yaml").read_text()) | TERMS))
     bill.write_text(BILL)
-    print(f"{cpu_seconds(config, 'report'):6.2f} s  report, which also writes the day files if they are missing", flush=True)
+    print(f"{timed(config, 'report')}  report, which also writes the day files if they are missing", flush=True)
     for by in ("tenant", "tenant,agent,model", "user"):
-        print(f"{cpu_seconds(config, 'close', MONTH, '--by', by, '--bills', bill):6.2f} s  close --by {by}", flush=True)
-        print(f"{cpu_seconds(config, 'statement', MONTH):6.2f} s  statement, once closed", flush=True)
-        cpu_seconds(config, "close", MONTH, "--reopen", "--reason", "benchmark")
+        print(f"{timed(config, 'close', MONTH, '--by', by, '--bills', bill)}  close --by {by}", flush=True)
+        print(f"{timed(config, 'statement', MONTH)}  statement, once closed", flush=True)
+        timed(config, "close", MONTH, "--reopen", "--reason", "benchmark")
 
 
 if __name__ == "__main__":

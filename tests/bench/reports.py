@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times reports and exports on a large ledger: `reports.py [FOLDER] [--calls N] [--only TEXT]`.
+"""Times reports and exports on a large ledger: `reports.py [FOLDER] [--calls N] [--only TEXT] [--fleet]`.
 
 A FOLDER that has no ledger gets one from big_ledger.py, and keeps it. Each question is asked in a process of its own. Its query
 time is from opening the ledger to the last row, and leaves out Python's start and the imports.
@@ -7,15 +7,25 @@ time is from opening the ledger to the last row, and leaves out Python's start a
 
 import argparse
 import json
+import os
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack, closing
 from datetime import UTC
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import psycopg
+import yaml
 from big_ledger import build_ledger
 
+from spantally_collector.config.load import load_config
 from spantally_collector.query.periods import period_of
+from spantally_collector.store.opening import open_fleet
+from support.servers import Postgres
 
 QUESTIONS = [
     "report",
@@ -33,9 +43,11 @@ QUESTIONS = [
     "report --by tenant --as-model gpt-5-mini",
     "report --by user --since 2026-12-16 --until 2026-12-31 --compare previous",
     "report --by user --format json",
+    "report --by run_id --top 1000 --format json",
     "report --by user --forecast",
     "why --since 2026-12-16 --until 2026-12-31",
     "why --since 2026-12-16 --until 2026-12-31 --where team=team-3",
+    "why --since 2026-12-09 --until 2027-01-01 --compare 2026-12-01..2026-12-09",
     "savings --month 2026-12",
     "statement 2026-12 --by user --format csv",
     "status",
@@ -65,19 +77,47 @@ def measure(name, arguments, folder):
     print(f"{name:76} {seconds:6.2f} s {cpu:6.2f} CPU s {peak:4} MiB", flush=True)
 
 
+def as_fleet(folder, other, postgres):
+    """Copies what reports read into PostgreSQL, and gives `other` a config for that."""
+    os.environ["SPANTALLY_POSTGRES_URL"] = postgres.url
+    (other / "data").mkdir(parents=True)
+    settings = yaml.safe_load((folder / "config.yaml").read_text()) | {
+        "data_dir": str(other / "data"),
+        "ledger": {"postgres": {}},
+    }
+    (other / "config.yaml").write_text(yaml.safe_dump(settings))
+    with (
+        open_fleet(load_config(other / "config.yaml"), may_create=True) as fleet,
+        closing(sqlite3.connect(folder / "data/spantally.db")) as own,
+    ):
+        with psycopg.connect(postgres.url) as connection:
+            for table in ("bases", "parts"):
+                rows = own.execute(f"SELECT * FROM {table}")
+                names = ", ".join(name for name, *_ in rows.description)
+                with connection.cursor().copy(f"COPY spantally.{table} ({names}) FROM STDIN") as copy:
+                    for row in rows:
+                        copy.write_row(row)
+        with fleet.transaction():
+            fleet.put("last_part", own.execute("SELECT max(id) FROM parts").fetchone()[0])
+    return other
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--calls", type=int, default=10_000_000)
     parser.add_argument("--only", default="", help="only the questions that have this text")
+    parser.add_argument("--fleet", action="store_true", help="ask a copy of the ledger in PostgreSQL")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
         folder = args.folder or Path(temporary)
         if not (folder / "config.yaml").exists():
             build_ledger(folder, args.calls, period_of("2026-12", None, None, UTC))
-            measure("the first report, which writes the day files", ["report"], folder)
+        if args.fleet:
+            folder = as_fleet(folder, Path(temporary) / "fleet", stack.enter_context(Postgres()))
+        measure("a first report, which writes the day files if they are missing", ["report"], folder)
         for question in QUESTIONS:
-            if args.only in question:
+            if args.only in question and not (args.fleet and question == "status"):
                 measure(question, question.split(), folder)
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from spantally_collector.errors import UserError
+from spantally_collector.garbage import collect_seldom
 
 COMMANDS = (
     "demo", "serve", "check", "status", "report", "why", "savings", "explain", "reconcile", "statement",
@@ -30,6 +31,7 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
     app = typer.Typer(
         callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )

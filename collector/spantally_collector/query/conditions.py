@@ -25,11 +25,17 @@ class Condition:
         if providers := self._patterns.get("provider"):
             providers += [known for name in literals(providers) if (known := pricer.canonical(Route(name))[0])]
         self.allows = cache(self._allows)
+        self._names = dimensions_in([rule])
+        self._holds = cache(self._holds_for)
 
     def _allows(self, dimension: str, value: str) -> bool:
         return dimension not in self._patterns or matches(self._patterns[dimension], [value])
 
     def holds(self, labels: Mapping[str, str], day: date) -> bool:
+        return self._holds(day, *[labels[name] for name in self._names])
+
+    def _holds_for(self, day: date, *values: str) -> bool:
+        labels = dict(zip(self._names, values, strict=True))
         return self._rule.holds_on(day) and all(
             self.allows(name, labels[name]) or (name == "model" and self.allows(name, labels["canonical_model"]))
             for name in self._patterns

@@ -33,7 +33,10 @@ class PriceList:
 
     def price_for(self, labels: Mapping[str, str], day: date) -> SellingPrice | None:
         """As with price cards, the one with the most conditions wins, then that with the fewest `*`, then the latest."""
-        return next((price for condition, price in self._ranked if condition.holds(labels, day)), None)
+        for condition, price in self._ranked:
+            if condition.holds(labels, day):
+                return price
+        return None
 
 
 def marked_up(price: SellingPrice | None, cost: int) -> int:

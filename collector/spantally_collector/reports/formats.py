@@ -81,10 +81,19 @@ def _aligned(cells: Sequence[str]) -> list[str]:
 
 def _shortened(text: str, width: int) -> str:
     """Names mostly differ at their end, so the middle goes."""
-    if cell_len(text) <= width:
-        return text
     end = set_cell_size(text[::-1], width // 3)[::-1].lstrip()
     return f"{set_cell_size(text, width - 1 - cell_len(end)).rstrip()}…{end}"
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else cell_len(text)
+
+
+def _padded(text: str, width: int, is_right: bool) -> str:
+    if (room := width - _width(text)) < 0:
+        text = _shortened(text, width)
+        room = width - _width(text)
+    return " " * room + text if is_right else text + " " * room
 
 
 def _terminal_width() -> int:
@@ -118,7 +127,7 @@ def table(
     columns = [_aligned(column) if right else column for column, right in zip(columns, is_number, strict=True)]
     # A heading of several words takes a line for each, if that makes room.
     room, titles = _terminal_width() - len(indent), [[heading] for heading in headings]
-    contents = [max(map(cell_len, column), default=0) for column in columns]
+    contents = [max(map(_width, column), default=0) for column in columns]
     in_one_line = [max(min(width, MAX_NAME_WIDTH), len(heading)) for width, heading in zip(contents, headings, strict=True)]
     if sum(width + len(GAP) for width in in_one_line[:needed]) - len(GAP) > room:
         titles = [
@@ -130,10 +139,7 @@ def table(
     widths = _fitted(widths, least, needed or len(headings), room)
 
     def line(row: Sequence[str]) -> str:
-        texts = [_shortened(cell, width) for cell, width in zip(row, widths, strict=False)]
-        gaps = [" " * (width - cell_len(text)) for text, width in zip(texts, widths, strict=True)]
-        padded = [gap + text if right else text + gap for text, gap, right in zip(texts, gaps, is_number, strict=False)]
-        return (indent + GAP.join(padded)).rstrip()
+        return (indent + GAP.join(map(_padded, row, widths, is_number))).rstrip()
 
     height, rule = max(map(len, titles[: len(widths)]), default=1), ["-" * width for width in widths]
     top = zip(*([""] * (height - len(title)) + title for title in titles[: len(widths)]), strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
+from typing import Final
 
 import msgspec
 
@@ -16,6 +17,8 @@ from spantally_collector.store import statements as stored
 from spantally_collector.store.statements import Act, Closing, Contents, FileDigest
 from spantally_collector.store.tables import Tables
 from spantally_collector.store.tombstones import Erasures
+
+MAX_REVISIONS: Final = 10_000
 
 
 def check_ended(month: Month, now: int) -> None:
@@ -36,7 +39,7 @@ def close(books: Books, writer: Tables, request: Request, act: Act) -> Statement
         )
     draft = books.draft(request)
     statement, terms = draft.statement, draft.terms
-    revisions = {part.values[0] for part in books.source.slices(["revision"], [], month.period)}
+    revisions = set(books.source.values("revision", [], month.period, MAX_REVISIONS))
     closing = Closing(
         id=len(books.closings) + 1,
         month=month.name,

@@ -14,7 +14,8 @@ from spantally_collector.store.columnar.what_if import on_another_model
 
 # With the sums, these make a `Slice`.
 TRAITS: Final = "currency, provenance, estimated, outcome, sampled_upstream"
-FEW_GROUPS: Final = 50_000
+FEW_GROUPS: Final = 8000
+FEW_GROUPS_TO_PRICE: Final = 100_000  # pricing on another model costs more than many groups do
 
 
 def aliased(prefix: str, expressions: Sequence[str]) -> list[str]:
@@ -86,7 +87,7 @@ class RankedRows:
             return not self.has_ids
         unpriced = [self._entries_of(0, side._replace(model=None)) for side in self._ranking.sides if side.weight]
         query = f"SELECT approx_count_distinct(hash({', '.join(self.keys)})) FROM ({' UNION ALL '.join(unpriced)})"
-        return bool(self._snapshot.duck.run(query)[0][0] <= FEW_GROUPS)
+        return bool(self._snapshot.duck.run(query)[0][0] <= (FEW_GROUPS_TO_PRICE if self._is_what_if else FEW_GROUPS))
 
     def sum_if_worthwhile(self) -> None:
         """One pass over the entries then serves the ranking, the groups and their total."""

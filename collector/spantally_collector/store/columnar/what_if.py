@@ -95,17 +95,31 @@ def _cost(key: str, quotes: list[Quote]) -> int | None:
     return tariff.cost(usage) if tariff else None
 
 
+def _join_of(rows: list[dict[str, Any]], conditions: Sequence[str]) -> tuple[list[str], list[dict[str, Any]]]:
+    """The tests that give each entry its price, and the rows that they need. A model with one price needs no test."""
+    size, tests, telling = f"abs(coalesce(input_tokens, 0)) // {_TIMES}", [], ["above"]
+    if any(row["above"] > 0 for row in rows):
+        tests.append(f"{size} > above AND {size} <= up_to")
+    for place, condition in enumerate(conditions):
+        if len({row[f"condition_{place}"] for row in rows}) > 1:
+            tests.append(f"condition_{place} = {condition}")
+            telling.append(f"condition_{place}")
+    timeless = {tuple([row[name] for name in telling]): row for row in rows}
+    if all(timeless[tuple([row[name] for name in telling])]["quote"] == row["quote"] for row in rows):
+        return tests, list(timeless.values())
+    return [*tests, f"quote_day = {UTC_DAY} AND epoch_us(called_at) >= since AND epoch_us(called_at) < until"], rows
+
+
 def on_another_model(snapshot: Snapshot, entries: str, model: OtherModel) -> str:
     """Takes and gives a table of entries. What they really cost is added, as `paid` and `paid_in`."""
     duck, quotes = snapshot.duck, dict[Quote, int]()
     conditions = ["tier", *map(snapshot.column, model.dimensions)]
     found = duck.run(f"SELECT {UTC_DAY}, {', '.join(conditions)}, count(details) FROM {entries} GROUP BY ALL")
     columns = _PRICES | {f"condition_{place}": "VARCHAR" for place in range(len(conditions))}
-    prices = duck.table(columns, _price_rows(model, [row[:-1] for row in found], quotes))
-    size = f"abs(coalesce(input_tokens, 0)) // {_TIMES}"
-    quoted = f"""{entries} JOIN {prices} ON quote_day = {UTC_DAY}
-        AND {" AND ".join(f"condition_{place} = {condition}" for place, condition in enumerate(conditions))}
-        AND epoch_us(called_at) >= since AND epoch_us(called_at) < until AND {size} > above AND {size} <= up_to"""
+    rows = [dict(zip(columns, row, strict=True)) for row in _price_rows(model, [row[:-1] for row in found], quotes)]
+    tests, needed = _join_of(rows, conditions)
+    prices = duck.table(columns, (list(row.values()) for row in needed))
+    quoted = f"{entries} JOIN {prices} ON {' AND '.join(tests) or 'true'}"
     cost = f"if({_HAS_USAGE}, {_PLAIN_COST}, NULL)"
     if any(row[-1] for row in found) or duck.run(f"FROM {prices} WHERE scale IS NULL LIMIT 1"):
         keys, listed = duck.stream(f"SELECT DISTINCT {_USAGE_KEY} FROM {quoted} WHERE {_IS_UNUSUAL}"), list(quotes)

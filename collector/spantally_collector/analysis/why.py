@@ -10,10 +10,10 @@ from functools import cached_property
 from itertools import islice
 from typing import Final, NamedTuple
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import UNKNOWN
 from spantally.model.money import from_nanos
 from spantally.model.route import CATALOG, Route
+from spantally.model.times import DAY
 from spantally.model.totals import Totals
 from spantally.prices import Pricer
 from spantally.problems import Problems

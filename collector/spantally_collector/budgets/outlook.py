@@ -9,9 +9,9 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from spantally.accounting.arrivals import DAY
 from spantally.compact_json import to_json
 from spantally.model.budget_context import COMPANY, EVERYONE
+from spantally.model.times import DAY
 from spantally_collector.analysis.forecast import Forecast, forecast
 from spantally_collector.analysis.series import TOKENS, TooFewDays
 from spantally_collector.analysis.spikes import Spike, find_spikes

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import Call
+from spantally.model.times import DAY
 from spantally_collector.query.periods import Period
 from spantally_collector.query.source import Filter, Group, Ranking, Slice
 from spantally_collector.store.columnar import slicing

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 from typing import Final
 
-from spantally.accounting.arrivals import DAY
 from spantally.accounting.forgetting import forget_idle_records
 from spantally.accounting.store import Changes
 from spantally.accounting.workspace import Workspace
@@ -15,6 +14,7 @@ from spantally.model.call import Call
 from spantally.model.money import NANOS
 from spantally.model.part import RECEIVED, Part
 from spantally.model.sums import SUMS, Sums, sums_from
+from spantally.model.times import DAY
 from spantally_collector.query.periods import HOUR
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.statements import keep_changes

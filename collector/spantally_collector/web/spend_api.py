@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Final
 
-from spantally.accounting.arrivals import DAY
+from spantally.model.times import DAY
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import FOREVER, UNITS, Period, around
 from spantally_collector.query.source import Filter

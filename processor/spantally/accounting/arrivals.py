@@ -10,9 +10,9 @@ from spantally.model import keys
 from spantally.model.call import Call
 from spantally.model.part import Part, Revisit
 from spantally.model.record import ACCUMULATES, EVENT, IMPORTED, RESTATED, Record
+from spantally.model.times import DAY
 from spantally.problems import Cause, Problems
 
-DAY: Final = 86_400 * 10**9
 PART_WEIGHT: Final = 4  # reading a part costs about as much as this many records
 
 EXPIRED_DAY: Final = Cause(

@@ -6,7 +6,7 @@ batching or repetition, and a late record takes the same path as the first.
 
 from typing import Final, final
 
-from spantally.accounting.arrivals import DAY, Arrivals
+from spantally.accounting.arrivals import Arrivals
 from spantally.accounting.candidates import Candidates
 from spantally.accounting.coverage import Coverage, adds_spend
 from spantally.accounting.inbox import MAX_GRACES
@@ -23,6 +23,7 @@ from spantally.matching.views import ResolvedView
 from spantally.model.call import AGGREGATE, HISTORY, MODEL_CALL, UNDECIDED, UNEXPLAINED, UNKNOWN, WAITING, WRAPPER, Call
 from spantally.model.part import Part
 from spantally.model.record import CALL, IMPORTED
+from spantally.model.times import DAY
 from spantally.prices import Pricer
 from spantally.problems import Cause, Problems
 

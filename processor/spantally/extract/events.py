@@ -4,8 +4,6 @@ Stored ledgers recognise a replay by these digests. So they hold only what the e
 and lookups, nor what words add beside a row, may change them. Nor may a change to what is digested, or to its order.
 """
 
-from typing import Final
-
 from spantally.extract.audit import Appraiser, Audit
 from spantally.extract.completion import Completed, completed
 from spantally.extract.extractor import Extractor
@@ -16,9 +14,8 @@ from spantally.extract.roles import CERTAIN
 from spantally.extract.settings import LabelSources, ReadSettings
 from spantally.extract.values import Values
 from spantally.model.record import UNLABELLED, UNTRACED, Record
+from spantally.model.times import DAY
 from spantally.problems import Problems
-
-DAY: Final = 86_400 * 10**9
 
 
 class BadId(Exception):

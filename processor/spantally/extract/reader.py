@@ -8,7 +8,7 @@ from typing import Final, final
 from librt.strings import read_i64_le
 
 from spantally.dialects.table import Table, built_in_table
-from spantally.extract.events import DAY, BadId
+from spantally.extract.events import BadId
 from spantally.extract.extractor import Extractor
 from spantally.extract.layout import labels_of
 from spantally.extract.picked import Picked
@@ -19,6 +19,7 @@ from spantally.extract.settings import LabelSources, ReadSettings
 from spantally.extract.unpacking import Unpacker
 from spantally.extract.values import Values
 from spantally.model.record import EVENT, FAILED, REMOTE_PARENT, SAMPLED, VOUCHED, LabelSet, Origin, Record
+from spantally.model.times import DAY
 from spantally.otlp import tags
 from spantally.otlp.scanner import Scanner
 from spantally.problems import OVERFLOW, Cause, Problems

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from hashlib import blake2b
 from pathlib import Path
-from typing import Final
 
 import msgspec
 
 from spantally.model.call import DIMENSIONS, ERASED
 from spantally.model.lookup_file import read_lookup_file
 from spantally.model.record import Labels
-
-DAY: Final = 86_400 * 10**9
+from spantally.model.times import DAY
 
 
 @dataclass(frozen=True)

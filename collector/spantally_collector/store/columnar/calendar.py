@@ -11,8 +11,8 @@ from functools import lru_cache, partial
 from math import gcd
 from typing import Any, Final
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.money import NoExchangeRate, convert
+from spantally.model.times import DAY
 from spantally_collector.query.periods import UNITS, around, moment, start_of
 from spantally_collector.query.source import Conversion, Ranking
 from spantally_collector.store.columnar.snapshot import Snapshot

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import UNKNOWN
 from spantally.model.sums import Sums
+from spantally.model.times import DAY
 from spantally_collector.query.periods import HOUR, Period
 from spantally_collector.query.source import Filter
 from spantally_collector.store.columnar.columns import SUMMED, literal, literals

@@ -6,9 +6,9 @@ docs/open-data.md describes these columns to users. After a change, raise `manif
 from collections.abc import Iterable, Mapping
 from typing import Final
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import LABEL_DIMENSIONS
 from spantally.model.sums import SUMS
+from spantally.model.times import DAY
 
 OWN_PREFIX: Final = "label_"  # before a dimension of the user's own, whose name might be any other column's
 # Dimensions that a call has from its basis, with their columns.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, Final, NamedTuple, TextIO
 
-from spantally.accounting.arrivals import DAY
+from spantally.model.times import DAY
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import Period
 from spantally_collector.query.source import Filter

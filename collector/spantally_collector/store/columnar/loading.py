@@ -7,9 +7,9 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import LABEL_DIMENSIONS, UNKNOWN, Call
 from spantally.model.money import NANOS
+from spantally.model.times import DAY
 from spantally.prices import Pricer, PriceSettings
 from spantally.problems import Problems
 from spantally_collector.query.periods import HOUR

@@ -2,7 +2,7 @@
 
 from typing import Final, NamedTuple
 
-from spantally.accounting.arrivals import DAY
+from spantally.model.times import DAY
 from spantally_collector.query.periods import Period
 from spantally_collector.store.columnar.snapshot import Snapshot
 

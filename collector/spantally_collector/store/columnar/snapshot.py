@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Final
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import LABEL_DIMENSIONS, UNKNOWN
+from spantally.model.times import DAY
 from spantally_collector.query.periods import ALL_TIME, Period
 from spantally_collector.query.source import Filter
 from spantally_collector.store.columnar.columns import OF_BASIS, OWN_PREFIX, literal, literals, moment, quoted

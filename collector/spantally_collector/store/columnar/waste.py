@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Final, NamedTuple
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import UNKNOWN
+from spantally.model.times import DAY
 from spantally.prices.stored_rates import read_rates
 from spantally.prices.tariff import ENDLESS
 from spantally.prices.units import CACHE_READ, CACHE_WRITE, INPUT, OUTPUT

@@ -11,10 +11,10 @@ from typing import Any, Final
 
 import msgspec
 
-from spantally.accounting.arrivals import DAY
 from spantally.model.call import UNKNOWN
 from spantally.model.money import NANOS
 from spantally.model.route import CATALOG, UNPRICED, Route
+from spantally.model.times import DAY
 from spantally.model.usage import Usage
 from spantally.prices.modifiers import PREPAID_TIERS
 from spantally.prices.quote import Quote

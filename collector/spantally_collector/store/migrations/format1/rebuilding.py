@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
-from spantally.accounting.arrivals import DAY, Arrivals, Limits
+from spantally.accounting.arrivals import Arrivals, Limits
 from spantally.accounting.coverage import Coverage, adds_spend
 from spantally.accounting.engine import Engine, Outcome
 from spantally.accounting.filing import declared_key
@@ -18,6 +18,7 @@ from spantally.model.call import AGGREGATE, HISTORY, UNDECIDED, WAITING, WRAPPER
 from spantally.model.part import MIGRATION
 from spantally.model.record import CALL, RESTATED, Record
 from spantally.model.sums import Sums, add_by_currency
+from spantally.model.times import DAY
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
 from spantally_collector.store.ledger import Ledger

@@ -76,10 +76,6 @@ class Attributes:
         start, end = self.value_range(place)
         return self.data[start:end]
 
-    def contains(self, place: i64, needle: bytes) -> bool:
-        """Whether the encoded value has these bytes, as it does when any text inside it has them."""
-        return needle in self.raw(place)
-
     def value(self, place: i64) -> object:
         start, end = self.value_range(place)
         return decode_range(self.data, start, end)

@@ -76,7 +76,6 @@ def test_attributes_that_lack_a_key_or_a_value_shift_no_others():
     found = [(attributes.key(place), attributes.value(place)) for place in range(attributes.count)]
     assert found == [(b"", "stray"), (b"a", "1"), (b"empty", None), (b"", None), (b"a", "2")]
     assert (attributes.find(b"a"), attributes.find(b"b")) == (4, ABSENT)
-    assert attributes.contains(0, b"tra") and not attributes.contains(1, b"a") and not attributes.contains(ABSENT, b"a")
 
 
 def test_a_bad_value_costs_only_itself():

@@ -10,7 +10,7 @@ from mypy_extensions import i64
 
 from spantally.redaction.patterns import MAX_MATCHES
 
-# Searches, matches and masked texts in one record: about half a second's work. Past it, its texts are masked unread.
+# Searches, matches, masked texts and JSON tokens in one record: about half a second's work. Past it, its texts are masked unread.
 MAX_EFFORT: Final = 200_000
 _NEVER: Final = 1 << 60
 
@@ -20,9 +20,9 @@ class Effort:
     def __init__(self) -> None:
         self._left: i64 = MAX_EFFORT
 
-    def spend(self) -> bool:
+    def spend(self, amount: i64 = 1) -> bool:
         """False if there is none left."""
-        self._left -= 1
+        self._left -= amount
         return self._left >= 0
 
     def is_spent(self) -> bool:

@@ -16,6 +16,9 @@ from spantally.redaction.suspects import Effort, Suspects
 MASK: Final = b"[redacted]"
 QUOTED_MASK: Final = b'"[redacted]"'
 MAX_JSON_DEPTH: Final = 8  # JSON within JSON strings; deeper text is masked as plain text
+LONGEST_SEARCHED: Final = 8 << 20  # RE2 is slow to find a group in a long match, and a longer text with a secret is masked whole
+MATCHED_BYTES_FOR_AN_EFFORT: Final = 64
+TOKENS_FOR_AN_EFFORT: Final = 8
 LONGEST_REMEMBERED: Final = 8192
 MAX_REMEMBERED: Final = 256  # for each level of care
 
@@ -84,6 +87,8 @@ class Masker:
             if matching is None:
                 break
             if care >= secret.least_care and index in matching:
+                if len(text) > LONGEST_SEARCHED:
+                    return MASK
                 text = self._without(secret, text)
                 matching = self._which_match(text) if index < len(self._secrets) - 1 else None
         return text
@@ -91,9 +96,9 @@ class Masker:
     def _without(self, secret: _Secret, text: bytes) -> bytes:
         splice = Splice(text, 0, len(text))
         for match in secret.pattern.finditer(text):
-            if not self.effort.spend():
-                return _unread(text)
             start, end = match.span(match.lastindex or 0)
+            if not self.effort.spend(1 + (end - start) // MATCHED_BYTES_FOR_AN_EFFORT):
+                return _unread(text)
             if not (secret.spares_numbers and patterns.NUMBER.fullmatch(text, start, end)):
                 splice.replace(start, end, secret.mask)
         return splice.result() or text
@@ -104,8 +109,12 @@ class Masker:
             return text
         tokens, splice = Tokens(text), Splice(text, 0, len(text))
         outer: list[tuple[bytes, i64]] = []  # the path and care of each open object and array
+        count: i64 = 0
         while (kind := tokens.next()) != json_tokens.END:
             start, end = tokens.start, tokens.end
+            count += 1
+            if count % TOKENS_FOR_AN_EFFORT == 0:
+                self.effort.spend()
             if kind in (OPEN_OBJECT, OPEN_LIST):
                 # An object under a credential's name is more often its schema than the credential.
                 outer.append((path, TEXT if care == CREDENTIAL and kind == OPEN_OBJECT else care))

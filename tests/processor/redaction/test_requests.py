@@ -128,3 +128,16 @@ def test_members_below_a_huge_key():
     members = field(6, pair(b"password", b"hunter2", 1) * 20_000)
     body = redacted(request(field(9, field(1, b"x" * (8 << 20)), field(2, members))))
     assert b"hunter2" not in body and body.count(b"[redacted]") == 20_000
+
+
+def test_a_giant_value_is_masked_whole_only_if_it_has_a_secret():
+    prose = "lorem ipsum " * (1 << 20)
+    assert masked(prose + "password") == prose + "password"
+    assert masked("Bearer " + "x" * (9 << 20)) == "[redacted]"
+    assert masked(prose[: 4 << 20] + " a@b.org").endswith("lore [redacted email]")
+
+
+def test_endless_json_values_cost_only_their_record():
+    endless, many = (b"[" + b"1," * count + b'"a@b.org"]' for count in (8 * MAX_EFFORT, 1000))
+    found = attributes_of(redacted(request(pair(b"k", endless), pair(b"k", many))))
+    assert found == [{"k": "[redacted]"}, {"k": "[" + "1," * 1000 + '"[redacted email]"]'}]

@@ -12,14 +12,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Final, TextIO
 
+from spantally.model.csv_header import possible_headers
 from spantally_collector.bills.parsing import currency_named
 from spantally_collector.bills.tables import Grouping, Row, Table, key_pattern, plain_name
 from spantally_collector.errors import UserError
 from spantally_collector.store import data_files
 from spantally_collector.store.data_files import Field
 
-DELIMITERS: Final = ",;\t|"
-MAX_LINES_ABOVE_HEADER: Final = 30
 START_LENGTH: Final = 1 << 20
 MAX_CELL_LENGTH: Final = 64 << 20  # a gateway's log may hold prompts
 LARGE_BYTES: Final = 4 << 20
@@ -50,18 +49,15 @@ class CsvTable(Table):
         self._opener, self._path = opener, path
         with open_text(opener) as text:
             start = text.read(START_LENGTH)
-        tried: list[list[str]] = [[]]
-        for self.delimiter in DELIMITERS:
-            self.above_header = {}
-            for self._header_line, line in enumerate(islice(io.StringIO(start), MAX_LINES_ABOVE_HEADER), 1):
-                cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True), [])
-                self._read_header(cells)
-                if is_header(self.names):
-                    return
-                tried.append(cells)
-                if len(cells) > 1:
-                    self.above_header[plain_name(cells[0])] = cells[1].strip()
-        raise NoHeader(max(tried, key=len))
+        widest: list[str] = []
+        for header in possible_headers(start):
+            self._read_header(header.cells)
+            if is_header(self.names):
+                self.delimiter, self._header_line = header.delimiter, header.line
+                self.above_header = {plain_name(cells[0]): cells[1].strip() for cells in header.above if len(cells) > 1}
+                return
+            widest = max(widest, header.cells, key=len)
+        raise NoHeader(widest)
 
     def _read_header(self, cells: list[str]) -> None:
         self._header, self.currencies = cells, {}

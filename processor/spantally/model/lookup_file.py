@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Final
 
-DELIMITERS: Final = ",;\t|"
+from spantally.model.csv_header import possible_headers
+
 MAX_BYTES: Final = 64 << 20
-MAX_ROWS_ABOVE_HEADER: Final = 30
 
 
 def _plain(name: str) -> str:
@@ -23,13 +24,13 @@ def read_lookup_file(path: Path, source: str, dimension: str) -> dict[str, str]:
             raise ValueError(f"{path} is larger than {MAX_BYTES >> 20} MiB")
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
-        for delimiter in DELIMITERS:
-            rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-            for _, header in zip(range(MAX_ROWS_ABOVE_HEADER), rows, strict=False):
-                names = list(map(_plain, header))
-                if _plain(source) in names and _plain(dimension) in names:
-                    numbered = [(rows.line_num, row) for row in rows if row != header]
-                    return _values(path, numbered, names.index(_plain(source)), names.index(_plain(dimension)))
+        for header in possible_headers(text):
+            names = list(map(_plain, header.cells))
+            if _plain(source) in names and _plain(dimension) in names:
+                lines = islice(io.StringIO(text, newline=None), header.line, None)
+                rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+                numbered = [(header.line + rows.line_num, row) for row in rows if row != header.cells]
+                return _values(path, numbered, names.index(_plain(source)), names.index(_plain(dimension)))
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

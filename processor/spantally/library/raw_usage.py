@@ -5,15 +5,16 @@ from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, get_args
 
+from spantally.extract.documents import UsageObject
+from spantally.extract.parts import Numbers
 from spantally.library.usage_report import Covers, ReportedCost, UsageError, UsageReport
-from spantally.library.usage_shapes import BARE_KEYS, MODIFIER_KEYS, SHAPE_ORDER, SHAPES, Shape
+from spantally.library.usage_shapes import BARE_KEYS, SHAPE_ORDER, SHAPES, Shape
 from spantally.model.money import MAX_COST, NANOS
 from spantally.model.route import HARNESS, REPORTED
-from spantally.model.usage import BUCKETS, MAX_TOKENS, SCHEMA_VERSION, Details, Usage
+from spantally.model.usage import BUCKETS, MAX_TOKENS, SCHEMA_VERSION, Details, Usage, fullest
 from spantally.prices import from_nanos, to_nanos
 
 MAX_DEPTH = 4
-BILLED_TOOLS = {"web_search_call": "web_searches", "file_search_call": "storage_searches"}
 
 
 def read_usage(
@@ -41,46 +42,24 @@ def read_usage(
     report = _read_shape(fields, shape or _shape_of(fields), covers) if version is None else _read_canonical(fields, version)
     named = _first_of(outer, "responseModel", "model", "modelVersion", "model_version")
     stated = outer.get("provider")
-    modifiers = _modifiers(outer) | _modifiers(fields)
+    model = model or (named if isinstance(named, str) else report.model)
+    found = UsageObject(dict(fields), dict(outer))
+    modifiers = {name: str(getattr(text, "value", text)) for name, text in found.texts().items()}  # some are an SDK's enums
     return replace(
         report,
-        usage=_with_tool_calls(report.usage, outer.get("output")),
+        usage=_with_billed_items(report.usage, found.billed_items(model)),
         tier=modifiers.get("tier", report.tier),
         speed=modifiers.get("speed", report.speed),
         region=modifiers.get("region", report.region),
         covers=covers or report.covers,
         final=report.final if final is None else final,
         provider=provider or (stated if isinstance(stated, str) else report.provider),
-        model=model or (named if isinstance(named, str) else report.model),
+        model=model,
     )
 
 
-def _modifiers(fields: Mapping[str, Any]) -> dict[str, str]:
-    texts: dict[str, str] = {}
-    for key, value in fields.items():
-        if isinstance(value, Mapping):
-            texts |= {_plain(f"{key}.{inner}"): text for inner, text in value.items() if isinstance(text, str)}
-        elif isinstance(value, str):
-            texts[_plain(key)] = value
-    found = {}
-    for name, keys in MODIFIER_KEYS.items():
-        if text := _first_of(texts, *_plain(keys).split()):
-            found[name] = str(getattr(text, "value", text))  # an SDK's enum
-    return found
-
-
-def _with_tool_calls(usage: Usage | None, output: object) -> Usage | None:
-    """OpenAI bills each search, and shows them only among a response's output. Opening a page that was found is free."""
-    if usage is None or not isinstance(output, list):
-        return usage
-    details = dict(usage.details or {})
-    for item in output:
-        if isinstance(item, Mapping) and item.get("status") != "failed":
-            action = item.get("action")
-            is_search = not isinstance(action, Mapping) or action.get("type") == "search"
-            if is_search and (unit := BILLED_TOOLS.get(str(item.get("type")))):
-                details[unit] = details.get(unit, 0) + 1
-    return Usage(*usage.counts(), details or None)
+def _with_billed_items(usage: Usage | None, items: Numbers) -> Usage | None:
+    return fullest(usage, Usage(details=items)) if usage and items else usage
 
 
 def _as_mapping(raw: object) -> Mapping[str, Any]:

@@ -130,9 +130,3 @@ BARE_KEYS = {
     "input_tokens": "anthropic",
     "output_tokens": "anthropic",
 }
-# What moves a price, and the keys that may hold it, in the usage object or in the response around it.
-MODIFIER_KEYS = {
-    "tier": "service_tier service_tier.type trafficType",
-    "speed": "speed performanceConfig.latency",
-    "region": "inference_geo",
-}

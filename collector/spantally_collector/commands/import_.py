@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -34,7 +34,7 @@ def command(
     from spantally_collector.garbage import collect_seldom
     from spantally_collector.maintenance.backfill import Backfill
     from spantally_collector.maintenance.batch_results import BatchFile
-    from spantally_collector.maintenance.otlp_files import BatchLine, LeftOut, exports
+    from spantally_collector.maintenance.otlp_files import BatchLine, LeftOut, exports_of
     from spantally_collector.query.filters import parse_labels
     from spantally_collector.query.periods import period_of, timestamp
     from spantally_collector.reports.formats import print_notes
@@ -54,10 +54,10 @@ def command(
         if faults <= MAX_FAULTS_SHOWN:
             print_notes([f"{path}: {part.place} was left out: {part.reason}."])
 
-    def add(path: Path, file: BinaryIO) -> None:
-        default_at = given_at or path.stat().st_mtime_ns
+    def add(path: Path) -> None:
+        default_at = given_at or (path.stat().st_mtime_ns if path.exists() else 0)
         batch = BatchFile(default_at, lambda run: not at and backfill.has_run(run), labels.get("provider"))
-        for part in exports(file, settings.limits.request_bytes):
+        for part in exports_of(path, settings.limits.request_bytes, lambda file: progress.wrap_file(file, task_id=task)):
             if isinstance(part, LeftOut):
                 leave_out(path, part)
                 continue
@@ -78,11 +78,7 @@ def command(
         collect_seldom()
         task = progress.add_task("Importing", total=sum(path.stat().st_size for path in paths if path.exists()))
         for path in paths:
-            try:
-                with path.open("rb") as file:
-                    add(path, progress.wrap_file(file, task_id=task))
-            except OSError as error:
-                leave_out(path, LeftOut("the file", error.strerror or str(error)))
+            add(path)
         backfill.finish()
     print(f"Records read: {backfill.records:,}. Records rejected: {backfill.rejected:,}. Calls added: {backfill.new_calls:,}.")
     problems = [backfill.why_rejected] if backfill.rejected else []

@@ -76,18 +76,17 @@ def _records_in(files: list[Path], settings: "Config") -> Iterator[list["Record"
     from spantally.problems import Problems
     from spantally_collector.errors import UserError
     from spantally_collector.files import files_in
-    from spantally_collector.maintenance.otlp_files import BatchLine, LeftOut, exports
+    from spantally_collector.maintenance.otlp_files import BatchLine, LeftOut, exports_of
 
     reader = RequestReader(settings.reading, Problems())
     for path in [path for given in files for path in files_in(given)]:
-        try:
-            with path.open("rb") as file:
-                for part in exports(file, settings.limits.request_bytes):
-                    if isinstance(part, BatchLine):
-                        raise UserError(f"{path} holds batch results, which have no labels to read. Use --where and --set.")
-                    if isinstance(part, LeftOut):
-                        raise UserError(f"{path}: {part.place} cannot be read: {part.reason}. Running this again is safe.")
-                    signal, is_json = kind_of(part.body)
-                    yield reader.read(signal, part.body, is_json, time.time()).records
-        except (MalformedRequest, OSError) as error:
-            raise UserError(f"{path} cannot be read: {error}. Running this again is safe.") from None
+        for part in exports_of(path, settings.limits.request_bytes):
+            if isinstance(part, BatchLine):
+                raise UserError(f"{path} holds batch results, which have no labels to read. Use --where and --set.")
+            try:
+                if isinstance(part, LeftOut):
+                    raise MalformedRequest(part.reason)
+                signal, is_json = kind_of(part.body)
+                yield reader.read(signal, part.body, is_json, time.time()).records
+            except MalformedRequest as error:
+                raise UserError(f"{path}: {part.place} cannot be read: {error}. Running this again is safe.") from None

@@ -1,36 +1,32 @@
 """Adds recorded telemetry to the ledger. Its calls are history, and reach no counter."""
 
 import time
-from typing import Final
 
-from spantally.accounting.engine import Engine, Work
+from spantally.accounting.engine import Engine, Outcome
 from spantally.extract.requests import RequestReader
 from spantally.model.keys import hash_of
 from spantally.model.part import IMPORT
-from spantally.model.record import IMPORTED, Labels, Origin, Record
+from spantally.model.record import Labels, Origin, Record
 from spantally.otlp.signals import kind_of
 from spantally.problems import Problems
 from spantally_collector.config.model import Config
+from spantally_collector.maintenance.steps import Steps
 from spantally_collector.store import retention
 from spantally_collector.store.database import Database
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.problem_log import store_problems
-from spantally_collector.store.tombstones import Erasures
-
-# A run is resolved once this many records have come after its first, by when most runs are whole.
-WINDOW: Final = 30_000
-STEP_RECORDS: Final = 4000
 
 
 class Backfill:
     def __init__(self, config: Config, database: Database, labels: Labels) -> None:
         """`labels` are for the calls whose telemetry lacks them."""
         self._config, self._database, self._labels = config, database, labels
-        self._problems, self._erasures = Problems(), Erasures(database)
+        self._problems = Problems()
         self._reader = RequestReader(config.reading, self._problems)
         self._ledger = Ledger(database)
         self._engine = Engine(config.rules(self._problems), self._problems, self._ledger)
         self._engine.reason = IMPORT
+        self._steps = Steps(self._engine, self._ledger, self._note_step)
         self.records = self.rejected = self.new_calls = 0
         self.why_rejected = ""
 
@@ -41,13 +37,9 @@ class Backfill:
         self.records += len(batch.records)
         self.rejected += batch.rejected
         self.why_rejected = self.why_rejected or batch.message
-        for record in batch.records:
-            record.flags |= IMPORTED
         if self._labels:
             self._label(batch.records)
-        self._engine.add(self._erasures.scrub(batch.records))
-        while self._engine.inbox.size > WINDOW:
-            self._step()
+        self._steps.add(batch.records)
 
     def _label(self, records: list[Record]) -> None:
         """Other labels are other settings, under which a record that is stored already stays as it is."""
@@ -63,23 +55,15 @@ class Backfill:
         return not workspace.run(key).is_new()
 
     def finish(self) -> None:
-        while self._engine.inbox.size or self._ledger.revisits(0, 1):
-            self._step()
+        self._steps.finish()
         with self._database.transaction():
             retention.note_import(self._ledger, None)
             store_problems(self._database, self._problems, time.time())
 
-    def _step(self) -> None:
-        engine, ledger, now, runs = self._engine, self._ledger, time.time(), self._config.runs
-        with self._database.transaction():
-            if self._erasures.refresh():
-                engine.inbox.rewrite(self._erasures.scrub)
-            work = Work(engine.inbox.batch(iter(engine.inbox.runs), STEP_RECORDS), revisits=ledger.revisits(0, 4))
-            outcome = engine.resolve(work, now)
-            engine.save(outcome, now)
-            retention.note_import(ledger, now)
-            retention.forget(ledger, now - runs.remember, runs.remember_bytes)
-            store_problems(self._database, self._problems, now)
-        engine.confirm(outcome)
+    def _note_step(self, outcome: Outcome, now: float) -> None:
+        runs = self._config.runs
+        retention.note_import(self._ledger, now)
+        retention.forget(self._ledger, now - runs.remember, runs.remember_bytes)
+        store_problems(self._database, self._problems, now)
         self._problems.drain()
         self.new_calls += sum(call.sign for part in outcome.changes.new_parts for call in part.entries if call.is_spend())

@@ -4,9 +4,10 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO, Final, NamedTuple, cast
 
 from spantally.otlp import MalformedRequest
@@ -41,6 +42,17 @@ class BatchLine(NamedTuple):
 class LeftOut(NamedTuple):
     place: str
     reason: str
+
+
+def exports_of(
+    path: Path, max_bytes: int, watched: Callable[[BinaryIO], BinaryIO] = lambda file: file
+) -> Iterator[Export | BatchLine | LeftOut]:
+    """`watched` may wrap the open file, to show progress."""
+    try:
+        with path.open("rb") as file:
+            yield from exports(watched(file), max_bytes)
+    except OSError as error:
+        yield LeftOut("the file", error.strerror or str(error))
 
 
 def exports(file: BinaryIO, max_bytes: int) -> Iterator[Export | BatchLine | LeftOut]:

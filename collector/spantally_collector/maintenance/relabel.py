@@ -1,20 +1,19 @@
 """Gives stored calls other labels: today's lookups, labels set by hand, or what trace files say under today's keys."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from spantally.accounting.engine import Engine, Work
+from spantally.accounting.engine import Engine, Outcome
 from spantally.accounting.workspace import Workspace
 from spantally.model.call import UNKNOWN, Call
 from spantally.model.part import RELABEL
-from spantally.model.record import IMPORTED, Labels, Record
+from spantally.model.record import Labels, Record
 from spantally.problems import Problems
 from spantally.settings import Rules
-from spantally_collector.maintenance.backfill import STEP_RECORDS, WINDOW
 from spantally_collector.maintenance.reprice import amend_calls
+from spantally_collector.maintenance.steps import Steps
 from spantally_collector.query.periods import Period
 from spantally_collector.query.source import Filter
 from spantally_collector.store.ledger import Ledger
@@ -75,24 +74,12 @@ class Relabeller:
 
     def reread(self, batches: Iterable[list[Record]]) -> None:
         """Takes records that were read under today's settings, in place of their stored copies."""
-        inbox = self._engine.inbox
+        steps = Steps(self._engine, self._ledger, self._note_step, saves=self._apply)
         for records in batches:
-            for record in records:
-                record.flags |= IMPORTED
-            self._engine.add(self._erasures.scrub(records))
-            while inbox.size > WINDOW:
-                self._step()
-        while inbox.size or (self._apply and self._ledger.revisits(0, 1)):
-            self._step()
+            steps.add(records)
+        steps.finish()
 
-    def _step(self) -> None:
-        engine, now = self._engine, time.time()
-        with self._ledger.tables.transaction("IMMEDIATE" if self._apply else "DEFERRED"):
-            revisits = self._ledger.revisits(0, 4) if self._apply else []
-            outcome = engine.resolve(Work(engine.inbox.batch(iter(engine.inbox.runs), STEP_RECORDS), revisits=revisits), now)
-            if self._apply:
-                engine.save(outcome, now)
-        engine.confirm(outcome)
+    def _note_step(self, outcome: Outcome, _: float) -> None:
         entries = [call for run in outcome.workspace.runs.values() for call in run.new_entries if call.is_spend()]
         before = {view: call.labels for call in entries if call.sign < 0 for view in call.views}
         for call in entries:

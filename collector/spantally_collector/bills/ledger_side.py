@@ -10,6 +10,8 @@ from spantally.model.route import UNPRICED, Route
 from spantally.prices import Pricer
 from spantally_collector.bills.model import Bill, BillLine, Kind
 from spantally_collector.bills.model_names import ModelNames
+from spantally_collector.config.statements import FixedCost
+from spantally_collector.query.conditions import Condition, dimensions_in
 from spantally_collector.query.periods import Period
 from spantally_collector.query.source import Filter, Source
 from spantally_collector.reports.totals import Query, build_report
@@ -34,24 +36,34 @@ class Spend(NamedTuple):
     calls: int
     cost: int
     tokens: int
+    fixed_cost: str | None = None  # the name of one that pays for them
 
 
 class Ledger:
     """Reads each period once, for all providers."""
 
-    def __init__(self, source: Source, where: Sequence[Filter], pricer: Pricer) -> None:
+    def __init__(self, source: Source, where: Sequence[Filter], pricer: Pricer, fixed_costs: Sequence[FixedCost]) -> None:
         self._source, self._where, self._pricer = source, where, pricer
+        replacing = [cost for cost in fixed_costs if cost.replaces_calls]
+        self._fixed_costs = [(cost.name, Condition(cost, pricer)) for cost in replacing]
+        self._by = list(dict.fromkeys([*BY, *dimensions_in(replacing)]))
         self.spend = cache(self._spend)
 
     def _spend(self, period: Period, zone: tzinfo) -> list[Spend]:
-        report = build_report(self._source, Query(BY, self._where, period, zone), self._pricer.settings)
-        return [
-            Spend(
-                provider, account, model, canonical, date.fromisoformat(day), estimated == "true", provenance == UNPRICED,
-                currency, totals.calls, totals.nanos, totals.input_tokens + totals.output_tokens,
-            )
-            for ((provider, account, model, canonical, day, estimated, provenance), currency), totals in report.groups.items()
-        ]  # fmt: skip
+        report = build_report(self._source, Query(self._by, self._where, period, zone), self._pricer.settings)
+        spend = []
+        for (values, currency), totals in report.groups.items():
+            labels = dict(zip(self._by, values, strict=True))
+            day = date.fromisoformat(labels["day"])
+            spend.append(
+                Spend(
+                    labels["provider"], labels["account"], labels["model"], labels["canonical_model"], day,
+                    labels["estimated"] == "true", labels["provenance"] == UNPRICED,
+                    currency, totals.calls, totals.nanos, totals.input_tokens + totals.output_tokens,
+                    next((name for name, condition in self._fixed_costs if condition.holds(labels, day)), None),
+                )
+            )  # fmt: skip
+        return spend
 
 
 def _spellings(account: str) -> set[str]:

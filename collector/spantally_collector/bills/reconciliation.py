@@ -15,6 +15,7 @@ from spantally_collector.bills.lines import whole_days
 from spantally_collector.bills.model import EXTRA, Bill, BillLine, Kind
 from spantally_collector.bills.model_names import ModelNames
 from spantally_collector.bills.unseen import Unseen, unseen_requests
+from spantally_collector.config.statements import FixedCost
 from spantally_collector.errors import UserError
 from spantally_collector.query.periods import FOREVER, HOUR, Period, day_of, described
 from spantally_collector.query.source import Filter, Source
@@ -42,7 +43,13 @@ class Comparison:
 
 
 def reconcile(
-    source: Source, bills: Sequence[Bill], where: Sequence[Filter], models: ModelNames, pricer: Pricer, tolerance: float
+    source: Source,
+    bills: Sequence[Bill],
+    where: Sequence[Filter],
+    models: ModelNames,
+    pricer: Pricer,
+    tolerance: float,
+    fixed_costs: Sequence[FixedCost],
 ) -> list[Comparison]:
     """`tolerance` is a share of each line. A filter on the provider picks among several bills, or a single bill's calls."""
     on_provider = [test for test in where if test.name == "provider"]
@@ -51,7 +58,7 @@ def reconcile(
         bills = [bill for bill in bills if not bill.is_invoice or _passes(bill.provider, on_provider)]
         if not bills:
             raise UserError(f"--where leaves out all the bills, which are from {', '.join(sorted(map(str, billed)))}.")
-    ledger, results = Ledger(source, where, pricer), []
+    ledger, results = Ledger(source, where, pricer, fixed_costs), []
     for bill in bills:
         scope = Scope(bill, ledger.spend(bill.covered, bill.zone) if bill.covered else [], models, pricer, billed)
         result = _Comparer(bill, ledger, scope, pricer).compare(tolerance)
@@ -92,6 +99,9 @@ class _Comparer:
         self._has_models = all(by_model)
         totals = bill.totals(Kind.usage) or bill.totals() or bill.totals(Kind.other)
         self._currencies = sorted(totals, key=lambda currency: -totals[currency])
+        # A gateway's log has every call, and so has a bill that spreads its purchases over their usage.
+        self._lacks_prepaid_calls = bill.is_invoice and not any(line.amortized for line in self._usage)
+        self._prepaid_calls = Counter[str]()
         self._billed_in: dict[Key, list[str]] = defaultdict(list)
         self._rates: dict[tuple[str, date | None], list[int]] = defaultdict(lambda: [0, 0])
 
@@ -101,6 +111,8 @@ class _Comparer:
         self._add_usage_report()
         for part in self._scope.within(self._ledger.spend(bill.covered, bill.zone) if bill.covered else []):
             self._add_calls(part)
+        for name, calls in sorted(self._prepaid_calls.items()):
+            result.notes.append(f"Calls that the fixed cost `{name}` pays for, set aside: {calls:,}.")
         namer = Causes(self._lines, tolerance)
         namer.name_all(self._near_the_ends, has_fixed_costs=bool(bill.totals(Kind.fixed)))
         result.notes += [f"The bill's `{theirs}` matches the calls to `{ours}`." for theirs, ours in sorted(namer.matched_names)]
@@ -182,7 +194,17 @@ class _Comparer:
             return round(part.cost * Fraction(own, dollars or own or 1))
         return self._prices.convert(part.cost, part.currency, currency or part.currency, part.day).amount
 
+    def _is_prepaid(self, part: Spend) -> bool:
+        return part.fixed_cost is not None and self._lacks_prepaid_calls
+
+    def _metered(self, period: Period) -> list[Spend]:
+        spend = self._scope.within(self._ledger.spend(period, self._bill.zone))
+        return [part for part in spend if not part.is_estimated and not self._is_prepaid(part)]
+
     def _add_calls(self, part: Spend) -> None:
+        if self._is_prepaid(part):
+            self._prepaid_calls[part.fixed_cost or ""] += part.calls
+            return
         key, name = self._key_of(part)
         line = self._lines.setdefault(key, Line(name, 0, None) if self._bill.has_amounts else Line(name, None, 0))
         if part.is_estimated:
@@ -205,8 +227,8 @@ class _Comparer:
             return Gap()
         for edge, day, sign in ((covered.since, key.days.first, -1), (covered.until, key.days.last, 1)):
             if edge < FOREVER and day_of(edge - (sign > 0), zone) == day:
-                for part in self._scope.within(self._ledger.spend(Period(edge, edge + LONGEST_CALL), zone)):
-                    if not part.is_estimated and self._key_of(part._replace(day=day))[0] == key:
+                for part in self._metered(Period(edge, edge + LONGEST_CALL)):
+                    if self._key_of(part._replace(day=day))[0] == key:
                         cost, tokens = cost + sign * self._converted_or_not(part, key.currency), tokens + sign * part.tokens
         return Gap(cost, tokens)
 
@@ -218,7 +240,7 @@ class _Comparer:
 
     def _add_gaps(self) -> None:
         for gap in self._bill.gaps:
-            spend = [part for part in self._scope.within(self._ledger.spend(gap, self._bill.zone)) if not part.is_estimated]
+            spend = self._metered(gap)
             for part in spend:
                 days = Days(min(part.day for part in spend), max(part.day for part in spend))
                 key = Key(self._scope.account_of_calls(part), causes.NOT_COVERED, part.currency, days)

@@ -54,7 +54,8 @@ def command(
     bills, notes = read_bills(files, period, settings.bills, pricer, spelling)
     with open_source(settings, local) as ledger:
         filters, filter_notes = match_filters(ledger, typed, period, pricer)
-        compared = reconcile(ledger, bills, filters, ModelNames(pricer, settings.bills.models), pricer, tolerance / 100)
+        models = ModelNames(pricer, settings.bills.models)
+        compared = reconcile(ledger, bills, filters, models, pricer, tolerance / 100, settings.fixed_costs)
     data = results.as_data(compared, [*notes, *filter_notes])
     if format is Format.json:
         print(json.dumps(data, indent=2))

@@ -112,3 +112,11 @@ def test_anthropics_web_searches_are_billed_under_no_model(reconciled):
     assert lines(reconciled(anthropic(15, "30", "5")), "cost", "cause") == [("0.3", "agrees"), ("0.05", "agrees")]
     assert causes(reconciled(anthropic(16, "30", "5"))) == ["agrees", "charge without tokens"]
     assert "stale price" in causes(reconciled(anthropic(15, "20", "5"), status=1))[0]
+
+
+@pytest.mark.parametrize(("replaces_calls", "status"), [("true", 0), ("false", 1)])
+def test_calls_that_a_fixed_cost_pays_for_are_set_aside(reconciled, books, tmp_path, replaces_calls, status):
+    entry = f"name: scale, per_month: 90, when: {{service: shop}}, since: 2026-12-16, replaces_calls: {replaces_calls}"
+    (config := tmp_path / "config.yaml").write_text(f"data_dir: {books.folder / 'data'}\nfixed_costs: [{{{entry}}}]")
+    result = reconciled(page(15, cost(5)), page(16, cost(90, "Scale Tier")), month="2026-12", config=config, status=status)
+    assert ("Calls that the fixed cost `scale` pays for, set aside: 1." in result["notes"]) == (status == 0)

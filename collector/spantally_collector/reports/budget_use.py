@@ -11,8 +11,7 @@ from spantally_collector.config.section import zone_named
 from spantally_collector.query.periods import ALL_TIME, around, now, timestamp
 from spantally_collector.query.source import EXPIRED, Filter
 from spantally_collector.reports.totals import Row
-from spantally_collector.store.columnar.budget_use import use_of
-from spantally_collector.store.columnar.runs import last_calls
+from spantally_collector.store.columnar.budget_use import Spender, use_of
 from spantally_collector.store.queries import LedgerSource
 
 
@@ -28,8 +27,9 @@ def budget_use(source: LedgerSource, budget: Budget, zone_name: str, within: Seq
     warning = min([limit, *(ceil(share * limit) for share in budget.thresholds)])
     currency = None if budget.tokens else budget.currency
     highest, (warned, exceeded) = use_of(source.snapshot, dimension, currency, where, period, [warning, limit], top)
-    lives = [*within, Filter(dimension, [value for value, _ in highest])]
-    times = last_calls(source.snapshot, dimension, lives, period) if highest and budget.period is None else {}
+    if not within:  # a bound reader must not learn the other values that a budget lists
+        idle = sorted(set(budget.values) - {spender.value for spender in highest})
+        highest = [*highest, *(Spender(value, 0, 0) for value in idle)][:top]
     return {
         "name": budget.name,
         "dimension": None if budget.per == COMPANY else dimension,
@@ -44,8 +44,8 @@ def budget_use(source: LedgerSource, budget: Budget, zone_name: str, within: Seq
                 "spent": str(used) if budget.tokens else f"{from_nanos(used):f}",
                 "percent": used * 100 // limit,
                 "state": "exceeded" if used >= limit else "warned" if used >= warning else "within",
-                "last_call": timestamp(times[value]) if value in times else None,
+                "last_call": timestamp(last_call) if last_call else None,
             }
-            for value, used in highest
+            for value, used, last_call in highest
         ],
     }

@@ -3,8 +3,9 @@
 import re
 import time
 from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
 from itertools import islice
-from typing import Final
+from typing import Any, Final
 
 from spantally.accounting.waits import Timer
 from spantally.accounting.workspace import Workspace
@@ -18,7 +19,7 @@ from spantally_collector.errors import UserError
 from spantally_collector.query.periods import ALL_TIME, SECOND, Period, now, timestamp
 from spantally_collector.query.source import EXPIRED, Filter, Ranking, Side, Slice, filters_of
 from spantally_collector.reports.totals import Row, fields_of
-from spantally_collector.store.columnar.runs import last_calls, lately_active
+from spantally_collector.store.columnar.runs import last_calls, lately_active, values_starting_with
 from spantally_collector.store.columnar.slicing import Ranker
 from spantally_collector.store.ledger import Ledger
 from spantally_collector.store.queries import LedgerSource
@@ -28,7 +29,7 @@ RUNNING: Final = "still running"
 NEVER_ENDED: Final = "never seen to end"
 MAX_NAMES: Final = 5
 NAMED: Final = ("tenant", "agent")
-SEARCHED: Final = ("trace_id", "run_id", "session", "user")
+SEARCHED: Final = ("run_id", "session", "user")  # beside trace ids, which the log has an index of
 MIN_PREFIX: Final = 4
 MAX_MATCHES: Final = 20
 RUNS_AT_ONCE: Final = 200
@@ -88,7 +89,7 @@ def _outlines(source: LedgerSource, traces: Iterable[str], where: Sequence[Filte
     where = [*where, Filter("trace_id", outlines)]
     for part in source.slices(["trace_id", *NAMED], where, period):
         outlines[part.values[0]].add_slice(part)
-    for trace, at in last_calls(source.snapshot, "trace_id", where, period).items():
+    for trace, at in last_calls(source.snapshot, where, period).items():
         outlines[trace].last_call = at
     ends = ends_of(source.ledger, [outline.run for outline in outlines.values()], rules)
     return [outline.fields(ends[outline.run]) for outline in outlines.values()]
@@ -128,23 +129,30 @@ def may_be_trace_id(text: str) -> bool:
 
 def _matches(source: LedgerSource, text: str, within: Sequence[Filter]) -> list[Filter]:
     """Ids that are the text, in any case, or else those that start with it."""
-    pattern = f"{text}*" if len(text) >= MIN_PREFIX else text
     found: dict[str, list[str]] = {}
+    if may_be_trace_id(text) and (runs := runs_starting_with(source.ledger, text.lower())):
+        known = Filter("trace_id", [run.hex() for run in runs])
+        found["trace_id"] = source.values("trace_id", [*within, known], ALL_TIME, MAX_MATCHES)
     for name in SEARCHED if text else ():
-        if name != "trace_id" or may_be_trace_id(text):
-            values = source.values(name, [*within, Filter(name, (), patterns=[pattern])], ALL_TIME, MAX_MATCHES)
-            found[name] = [value for value in values if value not in (UNKNOWN, EXPIRED, *found.get("trace_id", ()))]
+        values = values_starting_with(source.snapshot, name, text, within, MAX_MATCHES)
+        found[name] = [value for value in values if value not in (UNKNOWN, EXPIRED, *found.get("trace_id", ()))]
     whole = {name: [value for value in values if value.lower() == text.lower()] for name, values in found.items()}
-    return [Filter(name, values) for name, values in (whole if any(whole.values()) else found).items() if values]
+    chosen = whole if any(whole.values()) or len(text) < MIN_PREFIX else found
+    return [Filter(name, values) for name, values in chosen.items() if values]
+
+
+def _cost_of(run: Any) -> Decimal:
+    return sum((Decimal(totals["cost"]) for totals in run["totals"]), Decimal())
 
 
 def search_runs(source: LedgerSource, text: str, within: Sequence[Filter], rules: Rules, count: int) -> dict[str, list[Row]]:
     """Over all time, by a trace, run, session or user id. The costliest runs come first, with all their calls."""
     matches = _matches(source, _cleaned(text), within)
     traces = [trace for test in matches for trace in _costliest(source, [*within, test], ALL_TIME, count)]
+    found = _outlines(source, traces, within, ALL_TIME, rules)
     return {
         "matches": [{"dimension": test.name, "value": value} for test in matches for value in test.values],
-        "found": _outlines(source, list(dict.fromkeys(traces))[:count], within, ALL_TIME, rules),
+        "found": sorted(found, key=_cost_of, reverse=True)[:count],
     }
 
 

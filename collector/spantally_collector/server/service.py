@@ -138,7 +138,7 @@ class Service:
         pool = ReportPool(self.config, self._disk.make_room_for_reader)
         self.routes = [
             *app.own_routes(metrics, self.is_ready),
-            *page.routes(),
+            *page.routes(pool.prepare),
             *budget_routes,
             *report_routes(self.config, pool, self.addresses, catch_up),
         ]

@@ -2,17 +2,10 @@
 
 import re
 from datetime import date, datetime, tzinfo
-from typing import Final
 
-from aiohttp import web
-
-from spantally_collector.config.section import zone_named
 from spantally_collector.errors import UserError
-from spantally_collector.net.routes import Route, failure
 from spantally_collector.query import periods
 from spantally_collector.query.periods import ALL_TIME, HOUR, ONE_DAY, Period, around, day_of, moment, start_of
-
-USUAL_RANGE: Final = "7d"
 
 
 def _days(first: date, last: date, zone: tzinfo) -> Period:
@@ -77,14 +70,3 @@ def described(text: str, zone: tzinfo, at: int) -> dict[str, object]:
         raise UserError(f"No call can be dated {text}.")
     earlier = periods.previous_period(period, zone, at) if 0 < period.since < at - periods.SECOND else None
     return _fields(period, zone) | {"today": str(day_of(at, zone)), "earlier": earlier and _fields(earlier, zone)}
-
-
-async def _answer(request: web.Request) -> web.Response:
-    try:
-        zone = zone_named(request.query.get("tz") or "UTC")
-        return web.json_response(described(request.query.get("range") or USUAL_RANGE, zone, periods.now()))
-    except UserError as error:
-        return failure(400, str(error))
-
-
-ROUTE: Final = Route("/api/v1/period", _answer, parameters=("range", "tz"), hides_cost=True)

@@ -98,6 +98,7 @@ class ReportPool:
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._ending: set[asyncio.Task[None]] = set()
+        self._preparing = asyncio.Lock()
         self.is_closed = False
 
     async def ask(self, question: Question) -> Answer:
@@ -136,15 +137,24 @@ class ReportPool:
         return answer
 
     async def _take_worker(self) -> _Worker:
-        config, pipe = self._config.current, asyncio.subprocess.PIPE
         while self._idle:
             worker = self._idle.pop()
-            if worker.config is config and worker.is_alive():
+            if worker.config is self._config.current and worker.is_alive():
                 return worker
             self._end(worker)
         if self.is_closed:
             raise ReportFailed
+        return await self._start_worker()
+
+    async def _start_worker(self) -> _Worker:
+        config, pipe = self._config.current, asyncio.subprocess.PIPE
         return _Worker(await asyncio.create_subprocess_exec(*self._command, stdin=pipe, stdout=pipe), config)
+
+    async def prepare(self) -> None:
+        """Starts the processes that a page is about to need, while its files load."""
+        async with self._preparing:
+            while not self.is_closed and len(self._idle) + len(self._busy) < MAX_IDLE_PROCESSES:
+                self._idle.append(await self._start_worker())
 
     def _end(self, worker: _Worker) -> None:
         self._busy.discard(worker)
@@ -158,7 +168,8 @@ class ReportPool:
             self._end(self._idle.pop(0))
 
     async def close(self) -> None:
-        self.is_closed = True
+        async with self._preparing:
+            self.is_closed = True
         for worker in self._busy:
             worker.kill()
         while self._idle:

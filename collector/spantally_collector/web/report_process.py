@@ -34,6 +34,8 @@ def serve(answer: Callable[[Config, Question], Answer]) -> None:
 
 
 if __name__ == "__main__":
+    import duckdb  # noqa: F401  (before the first question comes)
+
     from spantally_collector.web.reports_api import answer
 
     serve(answer)

@@ -7,14 +7,27 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from spantally_collector.config.live import LiveConfig
+from spantally_collector.config.section import zone_named
+from spantally_collector.errors import UserError
 from spantally_collector.net.auth import BINDING
 from spantally_collector.net.routes import Route, failure
+from spantally_collector.query.periods import now
 from spantally_collector.tasks import Work
 from spantally_collector.web import ranges
 from spantally_collector.web.report_messages import Question
 from spantally_collector.web.report_pool import ReportFailed, ReportPool
 
 SELECTION: Final = ("where", "month", "since", "until", "tz")
+USUAL_RANGE: Final = "7d"
+
+
+async def _period(request: web.Request) -> web.Response:
+    """It needs no ledger, and so no process."""
+    try:
+        zone = zone_named(request.query.get("tz") or "UTC")
+        return web.json_response(ranges.described(request.query.get("range") or USUAL_RANGE, zone, now()))
+    except UserError as error:
+        return failure(400, str(error))
 
 
 def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str], catch_up: Work) -> list[Route]:
@@ -44,7 +57,7 @@ def report_routes(config: LiveConfig, pool: ReportPool, addresses: dict[str, str
         return web.Response(status=answer.status, body=answer.body, headers=answer.headers)
 
     return [
-        ranges.ROUTE,
+        Route("/api/v1/period", _period, parameters=("range", "tz"), hides_cost=True),
         Route("/api/v1/about", handler("about"), hides_cost=True),
         Route(
             "/api/v1/report",

@@ -30,7 +30,7 @@ from spantally_collector.statements.moved import moved_months
 from spantally_collector.store.columnar.writing import MAX_BACKLOG
 from spantally_collector.store.opening import open_ledger
 from spantally_collector.store.queries import LedgerSource
-from spantally_collector.web import downloads, spend_api, statements_api
+from spantally_collector.web import breakdown_api, downloads, statements_api, timeline_api
 from spantally_collector.web.report_messages import Answer, Question
 
 MAX_NOTE_LENGTH: Final = 700
@@ -76,7 +76,9 @@ class Reports:
         found = kinds[self._question.kind]()
         reply = found if isinstance(found, Answer) else _json(found)
         if self._notes:
-            reply.headers["Spantally-Note"] = " ".join(self._notes)[:MAX_NOTE_LENGTH].encode("unicode_escape").decode()
+            notes = " ".join(self._notes)
+            notes = notes if len(notes) <= MAX_NOTE_LENGTH else f"{notes[:MAX_NOTE_LENGTH]}..."
+            reply.headers["Spantally-Note"] = notes.encode("unicode_escape").decode()
         return reply
 
     def _source(self) -> AbstractContextManager[LedgerSource]:
@@ -162,12 +164,12 @@ class Reports:
             query, compare = self._query(source), self._question.get("compare")
             self._note_moved_months(source, query)
             earlier = periods.earlier_period(compare, query.period, query.zone) if compare else None
-            return spend_api.breakdown(partial(self._rows, source), query, self._count(USUAL_ROWS), earlier)
+            return breakdown_api.breakdown(partial(self._rows, source), query, self._count(USUAL_ROWS), earlier)
 
     def _timeline(self) -> object:
         with self._source() as source:
-            query = self._query(source)
-            return spend_api.timeline(partial(self._rows, source), query, source.snapshot.days(query.period))
+            read_prices = partial(self._rows, source) if self._is_customer else None
+            return timeline_api.timeline(source.snapshot, self._query(source), read_prices)
 
     def _budget(self) -> object:
         name, budgets = self._question.parameters["budget"][0], self._config.budgets

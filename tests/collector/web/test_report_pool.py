@@ -55,6 +55,17 @@ def test_a_quick_report_passes_any_number_of_endless_ones():
     assert with_pool(scenario) == 200
 
 
+def test_pages_that_open_start_only_the_processes_that_answer_them():
+    async def scenario(ask, pool, _):
+        before = set(psutil.Process().children())
+        await asyncio.gather(*(pool.prepare() for _ in range(20)))
+        started = {process.pid for process in set(psutil.Process().children()) - before}
+        return started, {int(answer.body) for answer in await asyncio.gather(ask(0.2), ask(0.2))}
+
+    started, used = with_pool(scenario)
+    assert started == used and len(started) == report_pool.MAX_IDLE_PROCESSES
+
+
 def test_slow_reports_take_turns_and_all_end(monkeypatch):
     monkeypatch.setattr(report_pool, "QUICK_SECONDS", 0.1)
 

@@ -45,12 +45,6 @@ def site(tmp_path_factory):
         yield started
 
 
-@pytest.fixture(scope="module")
-def axe():
-    path = os.environ.get("SPANTALLY_TEST_AXE") or missing("Set SPANTALLY_TEST_AXE to the axe.min.js of npm's axe-core")
-    return Path(path).read_text()
-
-
 def in_each_look(page):
     for width in (1240, 390):
         for scheme in ("light", "dark"):
@@ -58,29 +52,31 @@ def in_each_look(page):
             yield width, scheme
 
 
-def violations(page, axe):
-    page.script(axe)
+def violations(page):
+    axe = os.environ.get("SPANTALLY_TEST_AXE") or missing("Set SPANTALLY_TEST_AXE to the axe.min.js of npm's axe-core")
+    page.script(Path(axe).read_text())
     return {look: found for look in in_each_look(page) if (found := page.driver.execute_async_script(RUN_AXE))}
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_axe_finds_no_violation(browser, site, axe, view):
-    page = Page(browser, site.url)
-    page.open(VIEWS[view])
-    assert violations(page, axe) == {}
-
-
-@pytest.mark.parametrize("view", VIEWS)
-def test_it_fits_the_screen_with_its_amounts_in_sight(browser, site, view):
+def test_it_fits_the_screen_with_its_amounts_in_sight_and_axe_finds_no_violation(browser, site, view):
     page = Page(browser, site.url)
     assert " 1 calls" not in page.open(VIEWS[view])
     for width, scheme in in_each_look(page):
         if folder := os.environ.get("SPANTALLY_TEST_SHOTS"):
             page.emulate(width, scheme, height=min(1800, page.script("return document.documentElement.scrollHeight"))).text()
             browser.save_screenshot(f"{folder}/{view}-{width}-{scheme}.png")
-        amounts = "[...document.querySelectorAll('td:is(.name, .labels) + .number, .cost, .value')]"
+        amounts = "[...document.querySelectorAll('td:is(.name, .labels) + .number, td.wide, .cost, .value')]"
         edges = page.script(f"return {amounts}.map((one) => one.getBoundingClientRect().right)")
         assert page.script("return document.documentElement.scrollWidth") == width > max(edges, default=0)
+    assert violations(page) == {}
+
+
+def test_axe_does_see_a_fault(browser, site):
+    page = Page(browser, site.url)
+    page.open(VIEWS["nothing"])
+    page.script("document.querySelector('.empty').style.color = '#ddd'")
+    assert list(violations(page)) == [(1240, "light"), (390, "light")]
 
 
 def test_a_deep_call_has_room_on_a_phone(browser, site):
@@ -102,7 +98,7 @@ def test_the_bars_are_drawn_and_all_comes_from_the_service_under_a_strict_policy
     assert policy.startswith("default-src 'self';") and "unsafe" not in policy
 
 
-def test_axe_finds_no_violation_with_a_bars_figures_shown_or_in_an_outage(browser, site, axe):
+def test_axe_finds_no_violation_with_a_bars_figures_shown_or_in_an_outage(browser, site):
     page = KeyboardPage(browser, site.url)
     page.open()
     page.reach(page.all(".targets a")[-1])
@@ -111,6 +107,6 @@ def test_axe_finds_no_violation_with_a_bars_figures_shown_or_in_an_outage(browse
     try:
         page.refresh()
         page.shows("unreachable")
-        assert violations(page, axe) == {}
+        assert violations(page) == {}
     finally:
         site.crash_and_restart()

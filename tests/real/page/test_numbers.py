@@ -91,6 +91,9 @@ def test_a_budget_says_how_many_are_over_it(page):
     assert all(text in page.card("daily").text for text in ("19 at or over the limit", "9 more are at or over the limit"))
     page.follow("Show more", "daily")
     assert [row[2] for row in page.rows("daily")[-3:]] == ["110%", "100%", "29%"]
+    page.follow("cents", "daily")
+    page.back()
+    assert page.focused().text == "cents" and len(page.rows("daily")) == 20
 
 
 def test_a_budgets_colours_follow_its_thresholds(browser, site):
@@ -99,10 +102,10 @@ def test_a_budgets_colours_follow_its_thresholds(browser, site):
     tones = {name: page.card(name).find_element("css selector", ".meter").get_attribute("class") for name in ("early", "late")}
     assert (tones, page.rows("late")[0][2]) == ({"early": "meter warn", "late": "meter "}, "87%")
     assert page.rows("everyone") == [["all", "14,556,000 tokens", "36%"]]
-    track = page.card("early").find_element("css selector", ".meter")
-    fill = track.find_element("css selector", "span")
-    assert fill.rect["width"] / track.rect["width"] == pytest.approx(0.29, abs=0.01)
-    assert track.value_of_css_property("background-color") == "rgba(38, 45, 56, 1)"
+    tracks = page.card("early").find_elements("css selector", ".meter")
+    filled = [track.find_element("css selector", "span").rect["width"] / track.rect["width"] for track in tracks]
+    assert filled == pytest.approx([0.29, 0], abs=0.01)
+    assert tracks[1].value_of_css_property("background-color") == "rgba(38, 45, 56, 1)"
 
 
 def test_the_last_hours_and_days_leave_out_a_call_that_is_dated_next_month(page):

@@ -2,9 +2,11 @@
 
 import codecs
 import csv
+import os
 import re
 from datetime import timedelta
 from decimal import Decimal
+from itertools import product
 from uuid import uuid4
 
 import pytest
@@ -14,17 +16,26 @@ from support.sites import CLOSED_MONTH, DOLLAR, LAST_MONTH, TODAY, ago, company,
 from support.telemetry import call, span, trace_id
 
 BIG = trace_id("big")
+HANDS = {"mouse": Page, "keyboard": KeyboardPage}
 
 
-@pytest.fixture(scope="module", params=["plain", "tls", "fleet"])
+def pytest_generate_tests(metafunc):
+    """Every path is followed with both hands, over TLS and in a fleet. All six pairings take some minutes."""
+    pairs = [("tls", "mouse"), ("fleet", "keyboard")]
+    if os.environ.get("SPANTALLY_TEST_EVERY_SITE"):
+        pairs = list(product(("plain", "tls", "fleet"), HANDS))
+    metafunc.parametrize(("site", "hand"), pairs, indirect=["site"], scope="module")
+
+
+@pytest.fixture(scope="module")
 def site(request, tmp_path_factory):
     with company(tmp_path_factory.mktemp(request.param), request.param) as started:
         yield started
 
 
-@pytest.fixture(params=[Page, KeyboardPage], ids=["mouse", "keyboard"])
-def page(request, browser, site):
-    return request.param(browser, site.url)
+@pytest.fixture
+def page(hand, browser, site):
+    return HANDS[hand](browser, site.url)
 
 
 @pytest.fixture
@@ -113,7 +124,9 @@ def test_a_run_shows_its_date_and_leads_to_its_costliest_call_and_back(page):
     assert "costliest" in page.focused().text and "18.00 USD" in page.focused().text
     assert text.count("genai-prices") == 1 and "`" not in text
     page.follow("Show repeats")
-    assert len(page.all("details")) == 32
+    page.follow("Sess-ABCDEF", "Spans and calls")
+    page.back()
+    assert len(page.all("details")) == 32 and page.until(lambda: page.focused().text == "Sess-ABCDEF")
     page.back()
     page.follow("← Back")
     assert page.script("return scrollY") == page.script("return left") and page.focused().text == f"{BIG[:8]}…"

@@ -9,8 +9,14 @@ from spantally_collector.store.columnar.columns import literal
 from spantally_collector.store.columnar.snapshot import Snapshot
 
 
+class Spender(NamedTuple):
+    value: str
+    used: int
+    last_call: int
+
+
 class Use(NamedTuple):
-    highest: list[tuple[str, int]]
+    highest: list[Spender]
     reached: list[int]  # for each mark, how many values have used that much
 
 
@@ -27,10 +33,15 @@ def use_of(
     measure = "input_tokens + output_tokens"
     if currency:
         measure = "cost_nanos" if snapshot.currencies == {currency} else f"if(currency = {literal(currency)}, cost_nanos, 0)"
-    each = (
-        f"SELECT {snapshot.column(dimension)} AS value, sum({measure}) AS used FROM {snapshot.entries(where, period)} GROUP BY 1"
-    )
+    column, entries = snapshot.column(dimension), snapshot.entries(where, period)
+    # Millions of runs are summed twice as fast by their ids' hashes.
+    each = f"SELECT hash({column}) AS digest, sum({measure}) AS used FROM {entries} GROUP BY 1"
     counts = ", ".join(f"count(*) FILTER (used >= {mark})" for mark in marks)
-    query = f"SELECT max_by((value, used), used, {top}), {counts} FROM ({each}) WHERE used > 0"
-    ((highest, *reached),) = snapshot.duck.run(query)
-    return Use(sorted(highest or [], key=lambda pair: (-pair[1], pair[0])), reached)
+    ((digests, *reached),) = snapshot.duck.run(f"SELECT max_by(digest, used, {top}), {counts} FROM ({each}) WHERE used > 0")
+    if not digests:
+        return Use([], reached)
+    calls = f"""SELECT {column} AS value, called_at, sum({measure}) AS used, sum(sign) AS remaining
+                FROM {entries} WHERE hash({column}) IN ({", ".join(map(str, digests))}) GROUP BY ALL"""
+    last_call = "epoch_us(max(called_at) FILTER (remaining > 0)) * 1000"
+    query = f"SELECT value, sum(used), {last_call} FROM ({calls}) GROUP BY 1 ORDER BY 2 DESC, 1"
+    return Use([Spender(*row) for row in snapshot.duck.run(query)], reached)

@@ -55,7 +55,10 @@ export const monthName = (month) => MONTH.format(new Date(month));
 
 export function dateTime(time, timeZone) {
   if (!clocks.has(timeZone)) {
-    clocks.set(timeZone, new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23", timeZone }));
+    clocks.set(
+      timeZone,
+      new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23", timeZone }),
+    );
   }
   return clocks.get(timeZone).format(new Date(time));
 }

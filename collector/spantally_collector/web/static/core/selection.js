@@ -39,7 +39,7 @@ export function groupsOf(about, state) {
 /** The changes of state that select the calls behind a row. */
 export function behind(row, by, state) {
   const values = Object.fromEntries(by.filter((name) => !TIME_UNITS.includes(name)).map((name) => [name, row[name]]));
-  return { where: narrowed(state.where, values), range: row.range ?? state.range };
+  return { where: narrowed(state.where, values), range: by.some((name) => TIME_UNITS.includes(name)) ? row.range : state.range };
 }
 
 export function toRun(id) {

@@ -8,9 +8,14 @@ import { narrowed } from "../core/selection.js";
 import { Name } from "./blocks.js";
 import { Plot, colour } from "./plot.js";
 
-const ROUNDING = 1e-10; // a tenth of the smallest amount
+const ROUNDING = 1e-12; // of a bar's amount, since its parts are added as floats
 
-const AXIS_LABELS = { hour: (name) => name.slice(11, 16), day: shortDayName, week: (name) => name.slice(5), month: (name) => name };
+const AXIS_LABELS = {
+  hour: (name) => name.slice(11, 16),
+  day: shortDayName,
+  week: (name) => name.slice(5),
+  month: (name) => name,
+};
 const FULL_LABELS = {
   hour: (name) => `${dayName(name.slice(0, 10))}, ${name.slice(11, 16)}`,
   day: dayName,
@@ -26,7 +31,10 @@ function layersOf({ by: [dimension], series, bars }, where) {
     amounts: bars.map((bar) => Number(bar.parts[place])),
     where: narrowed(where, { [dimension]: name }),
   }));
-  const rest = bars.map((bar) => bar.amount - sum(bar.parts, Number)).map((left) => (left > ROUNDING * Math.max(1, left) ? left : 0));
+  const rest = bars.map((bar) => {
+    const left = bar.amount - sum(bar.parts, Number);
+    return left > ROUNDING * bar.amount ? left : 0;
+  });
   if (!series.length) {
     return [{ name: "all", colour: "series-0", amounts: rest }];
   }
@@ -80,9 +88,10 @@ function Targets({ chart, layers, label }) {
       onMouseEnter=${() => setPointedAt(bar.name)}
     />
   `;
+  const name = `${label}. The arrow keys move between bars.`;
   const pointedPlace = chart.bars.findIndex((bar) => bar.name === pointedAt);
   return html`
-    <div class="targets" role="group" aria-label="${label}. The arrow keys move between bars." onMouseLeave=${() => setPointedAt(null)}>
+    <div class="targets" role="group" aria-label=${name} onMouseLeave=${() => setPointedAt(null)}>
       ${chart.bars.map(target)}
     </div>
     ${pointedPlace >= 0 && html`<${Tip} chart=${chart} layers=${layers} place=${pointedPlace} />`}
@@ -92,7 +101,9 @@ function Targets({ chart, layers, label }) {
 export function Bars({ chart, label, state }) {
   const layers = layersOf(chart, state.where);
   // Each layer is drawn from zero to its top, the highest first, so that the lower ones cover it.
-  const tops = layers.map((_, last) => chart.bars.map((_, place) => sum(layers.slice(0, last + 1), (layer) => layer.amounts[place])));
+  const tops = layers.map((_, last) =>
+    chart.bars.map((_, place) => sum(layers.slice(0, last + 1), (layer) => layer.amounts[place])),
+  );
   const describe = () => ({
     series: layers.toReversed().map((layer) => ({
       fill: colour(layer.colour),

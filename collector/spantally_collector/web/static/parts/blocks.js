@@ -45,7 +45,7 @@ export function Name({ value }) {
 }
 
 export function Snippet({ text }) {
-  return text && html`<pre>${text}</pre>`;
+  return text && html`<pre tabindex="0">${text}</pre>`;
 }
 
 export function Failure({ error }) {
@@ -83,8 +83,8 @@ export function Figures({ children }) {
   return html`<dl class="figures">${children}</dl>`;
 }
 
-/** How a figure has moved since the period before. */
-export function Change({ now, before }) {
+/** How a figure has moved since the period before. `from` is the earlier figure as text, if that is to show. */
+export function Change({ now, before, from }) {
   const difference = Number(now) - Number(before ?? 0);
   if (!difference) {
     return html`<span class="change">no change</span>`;
@@ -94,7 +94,7 @@ export function Change({ now, before }) {
   }
   const size = Math.abs((difference / before) * 100);
   const shown = size.toLocaleString("en", { maximumFractionDigits: size < 10 ? 1 : 0 });
-  return html`<span class="change">${difference > 0 ? "▲ +" : "▼ −"}${shown}%</span>`;
+  return html`<span class="change">${difference > 0 ? "▲ +" : "▼ −"}${shown}%</span>${from && ` from ${from}`}`;
 }
 
 export function Badge({ tone = "", title, children }) {
@@ -122,6 +122,7 @@ export function Meter({ share, tone = "" }) {
 /** A combination of dimensions' values. */
 export function Labels({ values }) {
   return Object.entries(values).map(
-    ([name, value]) => html`<span class="label" key=${name}><span class="muted">${name}</span>${" "}<${Name} value=${value} /></span>${" "}`,
+    ([name, value]) =>
+      html`<span class="label" key=${name}><span class="muted">${name}</span>${" "}<${Name} value=${value} /></span>${" "}`,
   );
 }

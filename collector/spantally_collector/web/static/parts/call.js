@@ -37,7 +37,8 @@ function price(call) {
 
 function entry({ written, reason, sign, cost, currency, changes }, timeZone) {
   const changed = changes.map((change) => `${change.of} ${change.from ?? "none"} → ${change.to ?? "none"}`).join(", ");
-  return `${dateTime(written, timeZone)}, ${reason}: ${sign > 0 ? "entered" : "reversed"} ${cost} ${currency}${changed && ` (${changed})`}`;
+  const act = `${sign > 0 ? "entered" : "reversed"} ${cost} ${currency}`;
+  return `${dateTime(written, timeZone)}, ${reason}: ${act}${changed && ` (${changed})`}`;
 }
 
 function Facts({ call, state }) {
@@ -54,12 +55,15 @@ function Facts({ call, state }) {
     <dt>${name}</dt>
     <dd>${lines.filter(Boolean).map((line) => html`<div>${line}</div>`)}</dd>
   `;
-  return html`<dl class="pairs">${Object.entries(facts).filter(([, lines]) => lines.length).map(fact)}</dl>`;
+  return html`<dl class="pairs">${Object.entries(facts)
+    .filter(([, lines]) => lines.length)
+    .map(fact)}</dl>`;
 }
 
 export function Call({ call, isCostliest, isOpen, setOpen, state }) {
+  const toggle = (event) => setOpen(call.id, event.target.open);
   return html`
-    <details class=${isCostliest ? "call costliest" : "call"} open=${isOpen} onToggle=${(event) => setOpen(call.id, event.target.open)}>
+    <details class=${isCostliest ? "call costliest" : "call"} open=${isOpen} onToggle=${toggle}>
       <summary>
         <strong><${Name} value=${call.model} /></strong>
         <span class="about">

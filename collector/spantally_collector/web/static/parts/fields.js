@@ -31,10 +31,15 @@ export function Select({ label, options, value, onChoose }) {
   `;
 }
 
+export function GroupBy({ options, value }) {
+  return html`<${Select} label="Group by" options=${options} value=${value} onChoose=${(by) => choose({ by, top: null })} />`;
+}
+
 export function Compare({ state }) {
+  const change = (event) => choose({ compare: event.target.checked && "1" });
   return html`
     <label class="check" title="From the period before">
-      <input type="checkbox" checked=${Boolean(state.compare)} onChange=${(event) => choose({ compare: event.target.checked && "1" })} />
+      <input type="checkbox" checked=${Boolean(state.compare)} onChange=${change} />
       Show the change
     </label>
   `;

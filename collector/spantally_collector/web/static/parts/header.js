@@ -45,7 +45,9 @@ export function Header({ about, state, tabs }) {
     <header>
       <button type="button" class="skip" onClick=${focusHeading}>Skip to the content</button>
       <div class="masthead">
-        <${Link} class="brand" to=${{ view: "spend", where: [] }}><img src="static/icon.svg" alt="" width="22" height="22" />spantally<//>
+        <${Link} class="brand" to=${{ view: "spend", where: [] }}>
+          <img src="static/icon.svg" alt="" width="22" height="22" />spantally
+        <//>
         ${about && html`<${Scope} about=${about} />`}
         ${about?.shows_cost && html`<${SearchBox} state=${state} />`}
         <${Freshness} />

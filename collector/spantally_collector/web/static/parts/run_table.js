@@ -30,9 +30,17 @@ export function RunTable({ label, runs, state }) {
   const toCostliestCall = (run) => ({ ...toRun(run.run), call: "costliest" });
   const columns = [
     { heading: "Run", kind: "name", cell: (run) => html`<${RunLink} id=${run.run} />` },
-    { heading: "Cost", kind: "number", cell: (run) => html`<${Link} class="plain" tabindex="-1" to=${toCostliestCall(run)}>${costOf(run)}<//>` },
+    {
+      heading: "Cost",
+      kind: "number",
+      cell: (run) => html`<${Link} class="plain" tabindex="-1" to=${toCostliestCall(run)}>${costOf(run)}<//>`,
+    },
     { heading: "Calls", kind: "number", cell: (run) => count(sum(run.totals, (totals) => totals.calls)) },
-    { heading: "Last call", kind: "text", cell: (run) => html`<time datetime=${run.last_call}>${dateTime(run.last_call, state.tz)}</time>` },
+    {
+      heading: "Last call",
+      kind: "text",
+      cell: (run) => html`<time datetime=${run.last_call}>${dateTime(run.last_call, state.tz)}</time>`,
+    },
     names("Tenant", "tenant"),
     names("Agent", "agent"),
     { heading: "State", kind: "text", cell: (run) => html`<${Ending} run=${run} />` },

@@ -5,12 +5,18 @@ import { Link, go } from "../core/location.js";
 import { behind, toRun } from "../core/selection.js";
 import { Change, Name } from "./blocks.js";
 
-export const MAX_ROWS = 1000;
+const MAX_ROWS = 1000;
 
 /** A footer's row is {heading, cells}, with its cells by their columns' headings. */
 export function Table({ label, columns, rows, keyOf, footer = [] }) {
   const shown = columns.filter(Boolean);
-  const names = Math.max(1, shown.findIndex((column) => column.kind !== "name"));
+  const names = Math.max(
+    1,
+    shown.findIndex((column) => column.kind !== "name"),
+  );
+  const bodyRow = (row) => html`
+    <tr key=${keyOf(row)}>${shown.map((column) => html`<td class=${column.kind}>${column.cell(row)}</td>`)}</tr>
+  `;
   const footerRow = ({ heading, cells }) => html`
     <tr>
       <th scope="row" colspan=${names}>${heading}</th>
@@ -24,7 +30,7 @@ export function Table({ label, columns, rows, keyOf, footer = [] }) {
           <tr>${shown.map((column) => html`<th scope="col" class=${column.kind}>${column.heading}</th>`)}</tr>
         </thead>
         <tbody>
-          ${rows.map((row) => html`<tr key=${keyOf(row)}>${shown.map((column) => html`<td class=${column.kind}>${column.cell(row)}</td>`)}</tr>`)}
+          ${rows.map(bodyRow)}
         </tbody>
         ${footer.length > 0 && html`<tfoot>${footer.map(footerRow)}</tfoot>`}
       </table>
@@ -39,7 +45,11 @@ export function nameColumns(by, state, about) {
   return by.map((name) => {
     const isRun = about.shows_cost && (name === "run_id" || name === "trace_id");
     const target = (row) => (isRun ? toRun(row[name]) : { view: "spend", ...behind(row, by, state) });
-    return { heading: name, kind: "name", cell: (row) => html`<${Link} to=${target(row)}><${Name} value=${String(row[name])} /><//>` };
+    return {
+      heading: name,
+      kind: "name",
+      cell: (row) => html`<${Link} to=${target(row)}><${Name} value=${String(row[name])} /><//>`,
+    };
   });
 }
 
@@ -58,13 +68,12 @@ export function numberColumn(heading, field, format, { to, isTabStop = false } =
   return { heading, kind: "number", cell };
 }
 
-/** Says that a list is cut, and offers more of it. */
-export function More({ shown, onMore, children }) {
-  const more = onMore ?? (() => go({ top: Math.min(MAX_ROWS, shown * 10) }, { stays: true }));
+/** Says that a list is cut, and offers more of it. Its length is in the URL, as `parameter`. */
+export function More({ shown, parameter = "top", children }) {
   const showMore = (event) => {
     // The button may go, so the table takes the focus.
     event.target.closest("section").querySelector(".scroll").focus({ preventScroll: true });
-    more();
+    go({ [parameter]: Math.min(MAX_ROWS, shown * 10) }, { stays: true });
   };
   return html`
     <p class="more">

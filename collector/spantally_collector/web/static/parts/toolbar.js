@@ -17,6 +17,8 @@ const RANGES = {
   all: "All time",
 };
 const CUSTOM = "custom";
+const PERIODS = [...Object.entries(RANGES), [CUSTOM, "Choose dates"]];
+const DATE_LIMITS = { min: "1970-01-02", max: "2099-12-31" };
 const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
 
 function Dates({ period }) {
@@ -29,7 +31,7 @@ function Dates({ period }) {
   const field = (label, value, setValue) => html`
     <label class="field">
       <span>${label}</span>
-      <input type="date" required min="1970-01-02" max="2099-12-31" value=${value} onInput=${(event) => setValue(event.target.value)} />
+      <input type="date" required ...${DATE_LIMITS} value=${value} onInput=${(event) => setValue(event.target.value)} />
     </label>
   `;
   return html`
@@ -49,7 +51,7 @@ function PeriodFields({ state, period }) {
     }
   };
   return html`
-    <${Select} label="Period" options=${[...Object.entries(RANGES), [CUSTOM, "Choose dates"]]} value=${chosen} onChoose=${onChoose} />
+    <${Select} label="Period" options=${PERIODS} value=${chosen} onChoose=${onChoose} />
     ${chosen === CUSTOM && html`<${Dates} period=${period} />`}
   `;
 }
@@ -96,7 +98,9 @@ export function Toolbar({ title, about, state, showsEarlier, children }) {
   const { data: period, isLoading } = useData(loadPeriod, state.range, state.tz);
   const earlier = showsEarlier && period?.earlier ? `, against ${periodName(period.earlier)}` : "";
   return html`
-    <${Heading} title=${title}><span aria-busy=${Boolean(isLoading)}>${period && `${periodName(period)}${earlier} (${state.tz})`}</span><//>
+    <${Heading} title=${title}>
+      <span aria-busy=${Boolean(isLoading)}>${period && `${periodName(period)}${earlier} (${state.tz})`}</span>
+    <//>
     <div class="toolbar">
       <${PeriodFields} state=${state} period=${period} />
       <${ZoneField} state=${state} />

@@ -1,10 +1,10 @@
 // Where this month's spend will end.
 import { useData } from "../core/data.js";
-import { amount, money, monthName, shortDayName } from "../core/format.js";
+import { amount, money, monthName, shortDayName, sum } from "../core/format.js";
 import { html } from "../core/html.js";
 import { behind, dimensionsOf, groupsOf, resolve } from "../core/selection.js";
 import { Card, Change, Empty, Figure, Figures, Heading, Loaded } from "../parts/blocks.js";
-import { Select, choose } from "../parts/fields.js";
+import { GroupBy } from "../parts/fields.js";
 import { Plot, colour } from "../parts/plot.js";
 import { More, Table, keyBy, nameColumns, numberColumn } from "../parts/table.js";
 import { FilterField, Filters, ZoneField } from "../parts/toolbar.js";
@@ -16,8 +16,8 @@ async function loadForecast(api, tz, where, by, top) {
   const [totals, rows, charts, lastMonth] = await Promise.all([
     api.get("forecast", { tz, where }),
     api.get("forecast", { tz, where, by: by.join(), top }),
-    api.get("timeline", query),
-    api.withoutNotes().get("report", { tz, where, month: "last" }),
+    api.withoutNotes().get("timeline", query),
+    api.withoutNotes().get("timeline", { tz, where, month: "last" }),
   ]);
   return { by, top, period, totals, rows, charts, lastMonth };
 }
@@ -27,9 +27,12 @@ function Course({ total, period, bars = [] }) {
   const month = period.first_day.slice(0, 8);
   const days = Array.from({ length: Number(period.last_day.slice(8)) }, (_, place) => month + String(place + 1).padStart(2, "0"));
   const today = days.indexOf(period.today);
-  let soFar = 0;
-  const spent = days.map((_, place) => (place <= today ? (soFar += Number(bars[place]?.amount ?? 0)) : null));
-  const towards = (end) => days.map((_, place) => (place < today ? null : soFar + ((end - soFar) * (place - today)) / (days.length - 1 - today || 1)));
+  const upTo = (place) => sum(bars.slice(0, place + 1), (bar) => bar.amount);
+  const soFar = upTo(today);
+  const daysLeft = days.length - 1 - today;
+  const spent = days.map((_, place) => (place <= today ? upTo(place) : null));
+  const towards = (end) =>
+    days.map((_, place) => (place < today ? null : soFar + ((end - soFar) * (place - today)) / (daysLeft || 1)));
   const edge = { width: 0, points: { show: false } };
   const describe = () => ({
     series: [
@@ -51,7 +54,7 @@ function Course({ total, period, bars = [] }) {
 
 function Totals({ total, lastMonth }) {
   const { currency } = total;
-  const before = lastMonth.find((row) => row.currency === currency)?.cost ?? 0;
+  const before = lastMonth.find((row) => row.currency === currency)?.amount ?? 0;
   const change = html`<${Change} now=${total.forecast} before=${before} /> on last month`;
   return html`
     <${Figures}>
@@ -100,7 +103,7 @@ export function Forecast({ about, state }) {
     <div class="toolbar">
       <${ZoneField} state=${state} />
       <${FilterField} about=${about} state=${state} />
-      <${Select} label="Group by" options=${dimensionsOf(about)} value=${by[0]} onChoose=${(name) => choose({ by: name, top: null })} />
+      <${GroupBy} options=${dimensionsOf(about)} value=${by[0]} />
     </div>
     <${Filters} state=${state} />
     <${Loaded} from=${forecast}>${(data) => html`<${Report} data=${data} about=${about} state=${state} />`}<//>

@@ -8,6 +8,9 @@ import { Card, Figure, Figures, Heading, Labels, Loaded, Name, Prose, Provenance
 import { Call, usageOf } from "../parts/call.js";
 import { Ending, costOf } from "../parts/run_table.js";
 
+// What the reader has opened in each run, so that Back finds it so.
+const unfolded = new Map();
+
 const loadRun = (api, name) => api.get(`runs/${encodeURIComponent(name)}`);
 
 function Back() {
@@ -36,10 +39,13 @@ function Summary({ run, calls, costliest, state }) {
       <code>${run.run}</code>
       ${run.tenant.map(owner("tenant"))} ${run.agent.map(owner("agent"))}
     </p>
-    ${costliest &&
-    html`
+    ${
+      costliest &&
+      html`
       <${Figures}>
-        <${Figure} name="Cost" value=${costOf(run)} to=${ownSpend}>${run.totals.map((row) => html`<${Provenance} of=${row} />`)}<//>
+        <${Figure} name="Cost" value=${costOf(run)} to=${ownSpend}>
+          ${run.totals.map((row) => html`<${Provenance} of=${row} />`)}
+        <//>
         <${Figure} name="Costliest call" value=${money(costliest.cost, costliest.currency)} to=${{ call: "costliest" }} stays>
           <${Name} value=${costliest.model} />
         <//>
@@ -50,7 +56,8 @@ function Summary({ run, calls, costliest, state }) {
           ${run.calls_left_out === 0 && calls.length > 1 && `the first at ${dateTime(times[0], state.tz)}`}
         <//>
       <//>
-    `}
+    `
+    }
   `;
 }
 
@@ -78,8 +85,11 @@ function Repeats({ node: { kind, repeats }, costliest }) {
 
 function Tree({ run, costliest, state }) {
   const list = useRef();
-  const [opened, setOpened] = useState([]);
-  const [showsAll, setShowsAll] = useState(false);
+  const [opened, setOpened] = useState(unfolded.get(run.run)?.opened ?? []);
+  const [showsAll, setShowsAll] = useState(unfolded.get(run.run)?.showsAll ?? false);
+  useLayoutEffect(() => {
+    unfolded.set(run.run, { opened, showsAll });
+  });
   const setOpen = (id, isOpen) => setOpened((ids) => [...ids.filter((other) => other !== id), ...(isOpen ? [id] : [])]);
   const wanted = state.call && costliest?.id;
   const hasRepeats = run.nodes.some((node) => node.is_repeat);
@@ -99,20 +109,24 @@ function Tree({ run, costliest, state }) {
     }
   }, [state]);
 
+  const call = (node) => html`
+    <${Call} call=${node} isCostliest=${node === costliest} isOpen=${opened.includes(node.id)} ...${{ setOpen, state }} />
+  `;
   const item = (node) => html`
     <li key=${node.kind + node.id} aria-level=${node.depth + 1} style=${{ "--depth": node.depth }}>
-      ${node.kind === "call"
-        ? html`<${Call} call=${node} isCostliest=${node === costliest} isOpen=${opened.includes(node.id)} setOpen=${setOpen} state=${state} />`
-        : html`<${Span} node=${node} />`}
+      ${node.kind === "call" ? call(node) : html`<${Span} node=${node} />`}
       ${node.repeats && !showsAll && html`<${Repeats} node=${node} costliest=${costliest} />`}
     </li>
   `;
-  const toggle = html`<button type="button" onClick=${() => setShowsAll(!showsAll)}>${showsAll ? "Fold repeats" : "Show repeats"}</button>`;
+  const toggle = html`
+    <button type="button" onClick=${() => setShowsAll(!showsAll)}>${showsAll ? "Fold repeats" : "Show repeats"}</button>
+  `;
+  const leftOut = `${plural(run.calls_left_out, "cheaper call is", "cheaper calls are")} left out.`;
   return html`
     <${Card} title="Spans and calls" aside=${hasRepeats && toggle}>
       ${!costliest && html`<p class="muted">It has no model calls of its own.</p>`}
       <ol class="tree" ref=${list}>${nodes.map(item)}</ol>
-      ${run.calls_left_out > 0 && html`<p class="muted">${plural(run.calls_left_out, "cheaper call is", "cheaper calls are")} left out.</p>`}
+      ${run.calls_left_out > 0 && html`<p class="muted">${leftOut}</p>`}
     <//>
   `;
 }

@@ -12,7 +12,8 @@ const USUAL_RUNS = 20;
 function List({ title, runs, top, state }) {
   return html`
     <${Card} title=${title} aside="Each with its calls that match the period and the filters">
-      ${runs.length ? html`<${RunTable} label=${title} runs=${runs} state=${state} />` : html`<p class="muted">Every run of this period has ended.</p>`}
+      ${runs.length > 0 && html`<${RunTable} label=${title} runs=${runs} state=${state} />`}
+      ${runs.length === 0 && html`<p class="muted">Every run of this period has ended.</p>`}
       ${runs.length >= top && html`<${More} shown=${runs.length} />`}
     <//>
   `;

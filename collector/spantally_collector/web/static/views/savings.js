@@ -20,7 +20,9 @@ async function loadFindings(api, selection, compares) {
   const { period, query } = await resolve(api, selection);
   const [findings, earlier] = await Promise.all([
     api.get("savings", { ...query, since: query.since ?? BEGINNING }),
-    compares && period.earlier && api.get("savings", { ...query, since: period.earlier.since, until: period.earlier.until }),
+    compares &&
+      period.earlier &&
+      api.withoutNotes().get("savings", { ...query, since: period.earlier.since, until: period.earlier.until }),
   ]);
   if (!earlier) {
     return { findings };
@@ -39,7 +41,9 @@ function Kind({ findings, state }) {
     numberColumn("Calls", "calls", count, { to: (finding) => ({ ...toSpend(finding), view: "runs" }) }),
     { heading: "Example run", kind: "number", cell: (finding) => finding.run_id && html`<${RunLink} id=${finding.run_id} />` },
   ];
-  const totals = [...Map.groupBy(findings, (finding) => finding.currency)].map(([currency, some]) => money(totalOf(some), currency));
+  const totals = [...Map.groupBy(findings, (finding) => finding.currency)].map(([currency, some]) =>
+    money(totalOf(some), currency),
+  );
   return html`
     <${Card} title=${title} aside=${html`<span class="amount">${totals.join(" + ")}</span>`}>
       <dl class="pairs">
@@ -59,7 +63,7 @@ function Findings({ findings, earlier, state }) {
   }
   const figure = ([currency, some]) => {
     const before = earlier && totalOf(earlier.filter((finding) => finding.currency === currency));
-    const change = earlier && html`<${Change} now=${totalOf(some)} before=${before} /> from ${money(before, currency)}`;
+    const change = earlier && html`<${Change} now=${totalOf(some)} before=${before} from=${money(before, currency)} />`;
     return html`
       <${Figure} name="Could be saved, at most" value=${money(totalOf(some), currency)} change=${change}>
         in ${plural(some.length, "finding")}. No amount is in two of them.

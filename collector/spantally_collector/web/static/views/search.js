@@ -9,6 +9,7 @@ import { RunTable } from "../parts/run_table.js";
 import { More } from "../parts/table.js";
 
 const USUAL_RUNS = 20;
+const MAX_MATCHES = 20; // of each kind of id
 const RUN_IDS = ["trace_id", "run_id"];
 
 async function loadMatches(api, search, top) {
@@ -18,15 +19,22 @@ async function loadMatches(api, search, top) {
 
 function Results({ data: { matches, found, top }, state }) {
   if (!matches.length) {
-    return html`<${Empty}>No trace, run, session or user has this id. Give a whole id, or at least its first four characters.<//>`;
+    return html`
+      <${Empty}>No trace, run, session or user has this id. Give a whole id, or at least its first four characters.<//>
+    `;
   }
   const match = ({ dimension, value }) => html`
     <li key=${dimension + value}>
-      <${Link} to=${{ view: "spend", range: "all", where: `${dimension}=${value}` }}><${Labels} values=${{ [dimension]: value }} /><//>
+      <${Link} to=${{ view: "spend", range: "all", where: `${dimension}=${value}` }}>
+        <${Labels} values=${{ [dimension]: value }} />
+      <//>
     </li>
   `;
   return html`
-    <${Card} title="Matching ids" aside="Each leads to its spend"><ul class="matches">${matches.map(match)}</ul><//>
+    <${Card} title="Matching ids" aside="Each leads to its spend">
+      <ul class="matches">${matches.map(match)}</ul>
+      ${matches.length >= MAX_MATCHES && html`<p class="muted">There may be more. Give more of the id to find them.</p>`}
+    <//>
     <${Card} title="Their runs, the costliest first">
       <${RunTable} label="Runs found" runs=${found} state=${state} />
       ${found.length >= top && html`<${More} shown=${found.length} />`}
@@ -45,6 +53,6 @@ export function Search({ state }) {
   }, [onlyRun]);
   return html`
     <${Heading} title="Search"><${Name} value=${state.q} />, in all time (${state.tz})<//>
-    <${Loaded} from=${results}>${(data) => html`<${Results} data=${data} state=${state} />`}<//>
+    <${Loaded} from=${onlyRun ? { isLoading: true } : results}>${(data) => html`<${Results} data=${data} state=${state} />`}<//>
   `;
 }

@@ -19,7 +19,7 @@ async function loadSpend(api, selection, by, top, compares) {
   const { query, compare } = await resolve(api, selection);
   const [breakdown, charts] = await Promise.all([
     api.get("breakdown", { ...query, by: by.join(), top, compare: compares && compare }),
-    api.get("timeline", { ...query, by: by.find((name) => !TIME_UNITS.includes(name)) }),
+    api.withoutNotes().get("timeline", { ...query, by: by.find((name) => !TIME_UNITS.includes(name)) }),
   ]);
   return { ...breakdown, charts, csv: apiUrl("report", { ...query, by: by.join(), format: "csv", bom: "true" }) };
 }
@@ -33,10 +33,11 @@ function measuredOf(totals) {
 
 function MoneyFigure({ name, field, row, earlier, about, children }) {
   const before = earlier?.find((other) => other.currency === row.currency)?.[field] ?? 0;
-  const change = html`<${Change} now=${row[field]} before=${before} /> from ${money(before, row.currency)}`;
+  const value = money(row[field], row.currency);
+  const change = html`<${Change} now=${row[field]} before=${before} from=${money(before, row.currency)} />`;
   const why = field === "cost" && about.shows_cost && html`. <${Link} to=${{ view: "why" }}>Why?<//>`;
   return html`
-    <${Figure} name=${name} value=${money(row[field], row.currency)} to=${{ by: "provider,model" }} change=${earlier && [change, why]}>
+    <${Figure} name=${name} value=${value} to=${{ by: "provider,model" }} change=${earlier && [change, why]}>
       ${children}
     <//>
   `;
@@ -67,7 +68,12 @@ function Totals({ totals, earlier, about, state }) {
         ${some("failed_calls", "failed", { outcome: "error" })}
         ${about.shows_cost && [", ", some("unpriced_calls", "unpriced", { provenance: "unpriced" })]}
       <//>
-      <${Figure} name="Tokens" value=${compact(sum(totals, tokensOf))} to=${{ by: "model" }} change=${changeOf((rows) => sum(rows, tokensOf))}>
+      <${Figure}
+        name="Tokens"
+        value=${compact(sum(totals, tokensOf))}
+        to=${{ by: "model" }}
+        change=${changeOf((rows) => sum(rows, tokensOf))}
+      >
         ${compact(total("input_tokens"))} in, ${compact(total("output_tokens"))} out
       <//>
       <${Figure}
@@ -84,7 +90,10 @@ function Totals({ totals, earlier, about, state }) {
 
 /** For each currency, what the listed rows leave out, and the total. */
 function footerOf(rows, totals, [heading, field]) {
-  const line = (name, currency, amount, calls) => ({ heading: name, cells: { [heading]: money(amount, currency), Calls: count(calls) } });
+  const line = (name, currency, amount, calls) => ({
+    heading: name,
+    cells: { [heading]: money(amount, currency), Calls: count(calls) },
+  });
   const rest = totals.flatMap((total) => {
     const own = rows.filter((row) => row.currency === total.currency);
     const calls = total.calls - sum(own, (row) => row.calls);
@@ -102,7 +111,11 @@ function Breakdown({ data: { by, rows, totals, csv }, about, state }) {
   const columns = [
     ...nameColumns(by, state, about),
     numberColumn(...main, money, { to: toSpend }),
-    { heading: "Share", kind: "share", cell: (row) => html`<${Meter} share=${shareOf(row)} /><span>${percent(shareOf(row))}</span>` },
+    {
+      heading: "Share",
+      kind: "share",
+      cell: (row) => html`<${Meter} share=${shareOf(row)} /><span>${percent(shareOf(row))}</span>`,
+    },
     isSold && numberColumn("Price", "price", money, { to: toSpend }),
     isSold && numberColumn("Margin", "margin", money, { to: toSpend }),
     numberColumn("Calls", "calls", count, about.shows_cost ? { to: toRuns, isTabStop: true } : { to: toSpend }),
@@ -116,8 +129,10 @@ function Breakdown({ data: { by, rows, totals, csv }, about, state }) {
   return html`
     <${Card} title=${title} aside=${html`<a href=${csv} download="">Download CSV</a>`}>
       <${Table} label=${title} columns=${columns} rows=${rows} keyOf=${keyBy(by)} footer=${footer} />
-      ${footer.length > totals.length &&
-      html`<${More} shown=${rows.length}>These are the ${count(rows.length)} costliest. The CSV has all.<//>`}
+      ${
+        footer.length > totals.length &&
+        html`<${More} shown=${rows.length}>These are the ${count(rows.length)} costliest. The CSV has all.<//>`
+      }
     <//>
   `;
 }
@@ -158,11 +173,12 @@ export function Spend({ about, state }) {
   const by = groupsOf(about, state);
   const spend = useData(loadSpend, selectionOf(state), by, state.top ?? USUAL_ROWS, Boolean(state.compare));
   const group = (...names) => choose({ by: names.filter(Boolean).join(), top: null });
+  const orNothing = [["", "nothing"], ...about.dimensions];
   return html`
     <${Toolbar} title="Spend" about=${about} state=${state} showsEarlier=${state.compare}>
       <div class="fields">
         <${Select} label="Group by" options=${about.dimensions} value=${by[0]} onChoose=${(name) => group(name, by[1])} />
-        <${Select} label="Then by" options=${[["", "nothing"], ...about.dimensions]} value=${by[1] ?? ""} onChoose=${(name) => group(by[0], name)} />
+        <${Select} label="Then by" options=${orNothing} value=${by[1] ?? ""} onChoose=${(name) => group(by[0], name)} />
       </div>
       <${Compare} state=${state} />
     <//>

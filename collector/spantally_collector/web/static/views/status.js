@@ -21,8 +21,13 @@ function Problem({ problem, state }) {
   return html`
     <${Card} title=${title} aside=${html`<span class="amount">${worthOf(problem)}</span>`}>
       <p><${Prose} text=${problem.meaning} /></p>
-      <p class="muted"><code>${problem.cause}</code>, ${plural(problem.count, "time")}, last at ${dateTime(problem.last_seen, state.tz)}</p>
-      ${problem.cases.some(subjectOf) && html`<${Table} label=${title} columns=${columns} rows=${problem.cases} keyOf=${subjectOf} />`}
+      <p class="muted">
+        <code>${problem.cause}</code>, ${plural(problem.count, "time")}, last at ${dateTime(problem.last_seen, state.tz)}
+      </p>
+      ${
+        problem.cases.some(subjectOf) &&
+        html`<${Table} label=${title} columns=${columns} rows=${problem.cases} keyOf=${subjectOf} />`
+      }
       <p><strong>To do:</strong> <${Prose} text=${problem.advice} /></p>
       <${Snippet} text=${problem.yaml} />
     <//>
@@ -45,12 +50,15 @@ function Label({ label }) {
   const range = label.since ? `${label.since.slice(0, 10)}..${new Date().toISOString().slice(0, 10)}` : "all";
   const calls = { view: "spend", range, tz: "UTC" };
   const other = html`<${Link} to=${{ ...calls, where: [], by: label.label }}>${count(label.other)} as other<//>`;
-  const unknown = html`<${Link} to=${{ ...calls, where: `${label.label}=unknown`, by: "service" }}>${count(label.unknown)} as unknown<//>`;
+  const toUnknown = { ...calls, where: `${label.label}=unknown`, by: "service" };
+  const unknown = html`<${Link} to=${toUnknown}>${count(label.unknown)} as unknown<//>`;
+  const when = label.since ? `since ${label.since.slice(0, 10)}` : "in all time";
+  const keys = label.keys.map((key) => html`<code>${key}</code>`);
   const shown = joined([label.other > 0 && other, label.unknown > 0 && unknown].filter(Boolean), " and ");
   return html`
     <${Card} title="The ${label.label} label">
-      <p>Of ${plural(label.calls, "call")} ${label.since ? `since ${label.since.slice(0, 10)}` : "in all time"}, the counters show ${shown}.</p>
-      ${label.keys.length > 0 && html`<p>These keys look like it, and are not read: ${joined(label.keys.map((key) => html`<code>${key}</code>`))}</p>`}
+      <p>Of ${plural(label.calls, "call")} ${when}, the counters show ${shown}.</p>
+      ${keys.length > 0 && html`<p>These keys look like it, and are not read: ${joined(keys)}</p>`}
       <${Snippet} text=${label.yaml} />
     <//>
   `;
@@ -68,22 +76,28 @@ function Emitters({ emitters }) {
   const toSpend = { view: "spend", range: "all", where: [], by: "emitter" };
   return html`
     <${Card} title="Emitters" aside=${html`<${Link} to=${toSpend}>Spend by emitter<//>`}>
-      ${emitters.length
-        ? html`<${Table} label="Emitters" columns=${columns} rows=${emitters} keyOf=${(row) => row.emitter} />`
-        : html`<p class="muted">Nothing has been counted yet.</p>`}
+      ${
+        emitters.length
+          ? html`<${Table} label="Emitters" columns=${columns} rows=${emitters} keyOf=${(row) => row.emitter} />`
+          : html`<p class="muted">Nothing has been counted yet.</p>`
+      }
     <//>
   `;
 }
 
 function Queues({ status: { pending_calls: pending, unresolved_runs: unresolved, forward, replica } }) {
-  const queue = (name, size, failure) => html`<dt>${name}</dt><dd>${size} ${failure && html`<span class="bad">${failure}</span>`}</dd>`;
+  const queue = (name, size, failure) =>
+    html`<dt>${name}</dt><dd>${size} ${failure && html`<span class="bad">${failure}</span>`}</dd>`;
   return html`
     <${Card} title="Waiting now">
       <dl class="pairs">
         ${queue("For their labels", plural(pending, "call"))}
         ${forward && queue("For the backend", plural(forward.outbox_records, "record"), forward.failure)}
         ${replica && queue("For PostgreSQL", plural(replica.backlog, "change"), replica.failure)}
-        ${unresolved.length > 0 && queue("For the next start", `${plural(unresolved.length, "run")} that a fault stopped:`, unresolved.join(", "))}
+        ${
+          unresolved.length > 0 &&
+          queue("For the next start", `${plural(unresolved.length, "run")} that a fault stopped:`, unresolved.join(", "))
+        }
       </dl>
     <//>
   `;
@@ -100,7 +114,9 @@ export function Status({ about, state }) {
     <${Queues} status=${status} />
   `;
   return html`
-    <${Heading} title="Status">${about.is_fleet ? "This instance's problems" : "Problems"} of all time, the costliest first (${state.tz})<//>
+    <${Heading} title="Status">
+      ${about.is_fleet ? "This instance's problems" : "Problems"} of all time, the costliest first (${state.tz})
+    <//>
     <${Loaded} from=${found}>${content}<//>
   `;
 }

@@ -5,7 +5,7 @@ import { count, money, sum } from "../core/format.js";
 import { html } from "../core/html.js";
 import { behind, dimensionsOf, groupsOf, resolve, selectionOf } from "../core/selection.js";
 import { Card, Change, Figure, Figures, Loaded, NoCalls } from "../parts/blocks.js";
-import { Compare, Select, choose } from "../parts/fields.js";
+import { Compare, GroupBy, Select, choose } from "../parts/fields.js";
 import { More, Table, keyBy, nameColumns, numberColumn } from "../parts/table.js";
 import { Toolbar } from "../parts/toolbar.js";
 
@@ -27,7 +27,8 @@ function Totals({ total, earlier, per }) {
     const value = isKnown ? format(total[field], total.currency) : "no data";
     return html`<${Figure} name=${name} value=${value} to=${{ view: "spend", by: per }} change=${change}>${note}<//>`;
   };
-  const without = Number(total.cost_without_unit) > 0 && `${money(total.cost_without_unit, total.currency)} has no ${nounOf(per)}`;
+  const without =
+    Number(total.cost_without_unit) > 0 && `${money(total.cost_without_unit, total.currency)} has no ${nounOf(per)}`;
   return html`
     <${Figures}>
       ${figure(`Mean cost per ${nounOf(per)}`, "cost_per_unit", money)}
@@ -70,7 +71,7 @@ export function Units({ about, state }) {
     <${Toolbar} title="Unit costs" about=${about} state=${state} showsEarlier=${state.compare}>
       <div class="fields">
         <${Select} label="Cost per" options=${dimensionsOf(about)} value=${per} onChoose=${(name) => choose({ per: name })} />
-        <${Select} label="Group by" options=${about.dimensions} value=${by[0]} onChoose=${(name) => choose({ by: name, top: null })} />
+        <${GroupBy} options=${about.dimensions} value=${by[0]} />
       </div>
       <${Compare} state=${state} />
     <//>

@@ -18,7 +18,10 @@ export function Welcome({ about }) {
       <p>Set these where your agent runs, and make a model call.</p>
       <${Snippet} text=${settings.join("\n")} />
       <p>For gRPC, the endpoint is <code>${urlOf(about.addresses.grpc)}</code>.</p>
-      ${!about.is_bound && html`<p>If you are sending already, <${Link} to=${{ view: "status" }}>Status<//> says what arrived.</p>`}
+      ${
+        !about.is_bound &&
+        html`<p>If you are sending already, <${Link} to=${{ view: "status" }}>Status<//> says what arrived.</p>`
+      }
       <p>To see sample data, run <code>spantally demo --serve</code>.</p>
     <//>
   `;

@@ -17,25 +17,32 @@ const EFFECTS = {
 };
 const MIN_SHARE = 0.01;
 
+const keyOf = (cause) => JSON.stringify([cause.where, cause.currency]);
+
 async function loadCauses(api, selection) {
   const { period, query, compare } = await resolve(api, selection);
   if (!compare) {
     return null;
   }
-  const [causes, breakdown] = await Promise.all([api.get("why", { ...query, compare }), api.get("breakdown", { ...query, compare })]);
-  return { causes, earlier: period.earlier, ...breakdown };
+  const { earlier } = period;
+  const [causes, totals, earlierTotals] = await Promise.all([
+    api.get("why", { ...query, compare }),
+    api.withoutNotes().get("timeline", query),
+    api.withoutNotes().get("timeline", { ...query, since: earlier.since, until: earlier.until }),
+  ]);
+  return { causes, totals, earlier, earlierTotals };
 }
 
-function Totals({ totals, earlier_totals: earlierTotals, earlier }) {
+function Totals({ totals, earlierTotals, earlier }) {
   const currencies = new Set([...totals, ...earlierTotals].map((row) => row.currency));
   const toEarlier = { view: "spend", range: earlier.range };
   const figures = (currency) => {
-    const [before, now] = [earlierTotals, totals].map((rows) => rows.find((row) => row.currency === currency) ?? { cost: 0, calls: 0 });
+    const [before, now] = [earlierTotals, totals].map((rows) => rows.find((row) => row.currency === currency)?.amount ?? 0);
     return html`
-      <${Figure} name="The period before" value=${money(before.cost, currency)} to=${toEarlier}>${plural(before.calls, "call")}<//>
-      <${Figure} name="This period" value=${money(now.cost, currency)} to=${{ view: "spend" }}>${plural(now.calls, "call")}<//>
-      <${Figure} name="Change" value=${signedMoney((now.cost - before.cost).toFixed(9), currency)} to=${{ view: "spend", compare: "1" }}>
-        <${Change} now=${now.cost} before=${before.cost} />
+      <${Figure} name="The period before" value=${money(before, currency)} to=${toEarlier} />
+      <${Figure} name="This period" value=${money(now, currency)} to=${{ view: "spend" }} />
+      <${Figure} name="Change" value=${signedMoney((now - before).toFixed(9), currency)} to=${{ view: "spend", compare: "1" }}>
+        <${Change} now=${now} before=${before} />
       <//>
     `;
   };
@@ -84,13 +91,16 @@ export function Why({ about, state }) {
     if (!data) {
       return html`<${Empty}>Nothing comes before this period. Try <${Link} to=${{ range: "7d" }}>the last 7 days<//>.<//>`;
     }
-    if (!data.totals.length && !data.earlier_totals.length) {
+    if (!data.totals.length && !data.earlierTotals.length) {
       return html`<${NoCalls} />`;
     }
     return html`
       <${Totals} ...${data} />
-      ${data.causes.map((cause) => html`<${Cause} key=${JSON.stringify([cause.where, cause.currency])} cause=${cause} state=${state} />`)}
-      ${!data.causes.length && html`<${Empty}>Nothing stands out: each change is small, or within what chance gives with this many runs.<//>`}
+      ${data.causes.map((cause) => html`<${Cause} key=${keyOf(cause)} cause=${cause} state=${state} />`)}
+      ${
+        !data.causes.length &&
+        html`<${Empty}>Nothing stands out: each change is small, or within what chance gives with this many runs.<//>`
+      }
     `;
   };
   return html`

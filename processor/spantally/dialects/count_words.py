@@ -9,10 +9,10 @@ from spantally.dialects.words import Words, segments_of, word_set
 UNPLACED: Final = "unplaced"  # a count, but its words do not say of what
 REPEATED: Final = "repeated"  # a share of another count, at no rate of its own
 
-TOKENS: Final = word_set("token tokens tok toks")
+TOKENS: Final = word_set("token tokens tok toks tkns")
 USAGE: Final = word_set("usage usages billed")
-INPUT: Final = word_set("input inputs prompt prompts in sent")
-OUTPUT: Final = word_set("output outputs completion completions out candidate candidates generated received")
+INPUT: Final = word_set("input inputs prompt prompts in sent prefill")
+OUTPUT: Final = word_set("output outputs completion completions out candidate candidates generated received decode answer")
 # These give a direction only right beside `tokens`, since they are namespaces too.
 WEAK_DIRECTIONS: Final = {"request": "input", "response": "output", "generation": "output", "gen": "output"}
 CACHE: Final = word_set("cache cached caching ephemeral")
@@ -20,7 +20,7 @@ READ: Final = word_set("read reads hit hits")
 WRITE: Final = word_set("write writes written creation created create")
 MISS: Final = word_set("miss misses no non not")
 UNCACHED: Final = word_set("uncached noncached nocache fresh")
-REASONING: Final = word_set("reasoning thinking thought thoughts")
+REASONING: Final = word_set("reasoning think thinking thought thoughts")
 LIFETIMES: Final = {"5m": "5m", "5min": "5m", "1h": "1h", "1hr": "1h"}
 MEDIA: Final = {"text": "text", "audio": "audio", "image": "image", "images": "image", "video": "video"}
 TIERS: Final = word_set("flex priority batch")
@@ -65,7 +65,7 @@ def count_in(key: str) -> Count | None:
     in_usage = not USAGE.isdisjoint(everything)
     if unit := _unit(segments[-1], frozenset(everything), in_usage):
         return Count(unit)
-    if not NOT_USAGE.isdisjoint(everything) or everything[-1] in NOT_NUMBERS:
+    if not NOT_USAGE.isdisjoint(_telling(everything)) or everything[-1] in NOT_NUMBERS:
         return None
     if segments[-1] in (("prompt", "eval", "count"), ("eval", "count")):  # Ollama's
         side = "input" if "prompt" in segments[-1] else "output"
@@ -88,6 +88,12 @@ def count_in(key: str) -> Count | None:
     if not says_tokens and qualifiers:
         field = UNPLACED
     return Count(field, side, qualifiers, says_tokens, next((word for word in words if word in TIERS), None))
+
+
+def _telling(words: list[str]) -> list[str]:
+    """An API's input is no API token, and a context cache is no context's size."""
+    is_placed = not (CACHE | REASONING | INPUT | OUTPUT).isdisjoint(words)
+    return [word for word in words if not (word == "api" and is_placed) and not (word == "context" and CACHE.intersection(words))]
 
 
 def _counts_a_prompt(segments: list[Words]) -> bool:
@@ -138,7 +144,7 @@ def _field(words: frozenset[str], side: str, qualifiers: int) -> str:
     if "tool" in words:
         return f"{side or 'input'}_part"
     if medium:
-        return f"{side}_{medium}_tokens" if side else REPEATED
+        return f"{side}_{medium}_tokens" if side else REPEATED if medium == "text" else UNPLACED
     if side and not TIERS.isdisjoint(words):
         return f"{side}_in_tier"
     if side:

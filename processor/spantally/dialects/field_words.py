@@ -19,7 +19,7 @@ ASKED: Final = word_set("request requested param params parameters settings opti
 GENERAL: Final = word_set(
     "gen ai llm usage response total cost costs usd dollars micros amount in details metrics tier processing"
 )
-RESPONSE: Final = word_set("output outputs response result completion")
+RESPONSE: Final = word_set("output outputs response result completion reply")
 REQUEST: Final = word_set("input inputs request parameters params options config kwargs")
 ENVELOPE: Final = word_set("value body json data raw text payload")
 # A flag with one of these is about the provider's prompt cache, whose calls are real.
@@ -31,8 +31,11 @@ OPERATIONS: Final = (
 VERTEX_LOCATIONS: Final = (("vertex", "location"), ("vertex", "ai", "location"), ("vertexai", "location"))
 # Each field, by the words that end its key.
 ENDINGS: Final[dict[str, tuple[Words, ...]]] = {
-    "model": (("model",), ("model", "name"), ("model", "id"), ("llm",), ("llm", "name"), ("model", "used"), ("model", "slug")),
-    "fallback_model": (("engine",), ("deployment",), ("deployment", "name"), ("model", "version")),
+    "model": (
+        ("model",), ("model", "name"), ("model", "id"), ("llm",), ("llm", "name"), ("model", "used"), ("model", "slug"),
+        ("model", "identifier"),
+    ),
+    "fallback_model": (("engine",), ("deployment",), ("deployment", "name"), ("model", "ref"), ("model", "version")),
     "provider": (("provider",), ("provider", "name"), ("provider", "id"), ("vendor",), ("vendor", "name")),
     "server": (("base", "url"), ("api", "base"), ("api", "host"), ("peer", "name")),
     "url": (("url", "full"), ("api", "url"), ("llm", "url"), ("llm", "endpoint"), ("api", "endpoint"), ("azure", "endpoint")),
@@ -43,6 +46,7 @@ ENDINGS: Final[dict[str, tuple[Words, ...]]] = {
     "requested_speed": (("request", "speed"),),
     "region": (("inference", "geo"), ("inference", "region"), ("data", "residency"), *VERTEX_LOCATIONS),
     "ids": (("response", "id"), ("completion", "id")),
+    "cache_ttl": (("cache", "ttl"), ("cache", "control", "ttl")),
     "own_key": (("byok",),),
     "currency": (("cost", "currency"),),
     "shown_again": (("replayed",), ("replaying",), ("is", "replay"), ("memoized",)),
@@ -102,7 +106,7 @@ def is_beside_counts(key: str, count_keys: list[str]) -> bool:
 
 
 def _document(words: Words, last: Words) -> str | None:
-    if words[-1] in ("usage", "metrics", "tokens") or words[-2:] in (("provider", "metadata"), ("token", "counts")):
+    if words[-1] in ("usage", "metrics", "stats", "tokens") or words[-2:] in (("provider", "metadata"), ("token", "counts")):
         return "usage" if words[-1] != "tokens" or last == ("tokens",) else None
     if "usage" in words[-2:] and words[-1] in ("raw", "object", "details", "metadata", "json"):
         return "usage"

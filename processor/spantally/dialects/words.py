@@ -8,11 +8,15 @@ Words = tuple[str, ...]
 
 # A lifetime such as `5m` or `1hr` is one word.
 _WORD = re.compile(r"\d+(?:m|min|h|hr)(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+# Some stores and bridges take the case out of a key, as in `inputtokens`.
+_JOINED_WORD = re.compile(r"tokens?|count|input|output|prompt|completion|total|max|cached?|read|write|creation|reasoning")
+_JOINED = re.compile(rf"(?=.*token)(?:{_JOINED_WORD.pattern})+")
 _SEPARATOR = re.compile(r"[.:/#]")
 
 
 def _split(text: str) -> Words:
-    return tuple([word.lower() for word in _WORD.findall(text)])
+    words = [word.lower() for word in _WORD.findall(text)]
+    return tuple([part for word in words for part in (_JOINED_WORD.findall(word) if _JOINED.fullmatch(word) else [word])])
 
 
 words_of = Memo[str, Words](_split, 2**20, in_bytes(copies=8)).__getitem__

@@ -47,6 +47,11 @@ ONLY_A_TOTAL: Final = Cause(
     "A record had a total of tokens but neither input nor output, so its tokens could not be counted.",
     "Have the emitter send gen_ai.usage.input_tokens and gen_ai.usage.output_tokens.",
 )
+ONLY_OUTPUT: Final = Cause(
+    "only_output",
+    "A call had a count of output and none of input, so its input was not counted.",
+    "Have the emitter send gen_ai.usage.input_tokens, or name its key for `input` in a row under `dialects`.",
+)
 TOTAL_ABOVE_PARTS: Final = Cause(
     "total_above_parts",
     "A record's total of tokens was more than its input and output, and no other count explains the rest, which was left out.",
@@ -97,6 +102,9 @@ class Audit:
 
     def only_a_total(self, emitter: str, route: Route, total: int) -> None:
         self._problems.note(ONLY_A_TOTAL, emitter, worth=self._appraiser.worth(route, Usage(total)))
+
+    def only_output(self, emitter: str, route: Route) -> None:
+        self._problems.note(ONLY_OUTPUT, emitter, worth=self._appraiser.worth(route, Usage(USUAL_CALL.input)))
 
     def total_above_parts(self, emitter: str, route: Route, rest: int) -> None:
         self._problems.note(TOTAL_ABOVE_PARTS, emitter, route.model or "", worth=self._appraiser.worth(route, Usage(rest)))

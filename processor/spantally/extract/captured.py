@@ -16,7 +16,7 @@ from spantally.extract.fields import FieldSet
 from spantally.extract.parts import Numbers, cost_of, usage_of
 from spantally.extract.picked import Picked, Slots
 from spantally.extract.traits import Traits
-from spantally.extract.values import Values, clean_id, clean_label, follow
+from spantally.extract.values import Values, clean_id, clean_label, follow, parse_document
 from spantally.model.money import NANOS
 from spantally.model.record import SHOWN_AGAIN, View
 from spantally.model.route import HARNESS, REPORTED, Claim
@@ -42,7 +42,7 @@ class Captured:
         self._requests = sorted(requests, key=lambda request: not _holds_parameters(request[1]))
         self._asking = [request for request in self._requests if _holds_parameters(request[1])] or self._requests[:1]
         self._clues = clues.clues_for([name for name in reading.fields if has_any(reading.fields, slots, name)])
-        self._is_call = is_call
+        self._is_call, self._guessed = is_call, reading.guessed
         self._ignored, self._values, self._audit = reading.ignored, values, audit
 
     def __bool__(self) -> bool:
@@ -99,11 +99,14 @@ class Captured:
 
     def _read(self, view: View, raw: bytes, source: Source, traits: Traits, is_usage: bool) -> int:
         document = self._values.documents[raw]
+        if isinstance(document, str):  # it was encoded twice
+            document = parse_document(document)
         if document is None and (text := self._text(raw)):
             document = last_usage_in(text)
         document = follow(document, source.path)
         flags = 0
-        objects = usage_objects(document, is_usage)
+        is_named = source not in self._guessed or "usage" in source.key.lower() or "token" in source.key.lower()
+        objects = usage_objects(document, is_usage, is_usage and is_named)
         for found in objects[:MAX_OBJECTS]:
             flags |= self._take(view, found, source, traits, is_usage)
         if view.usage is None and isinstance(document, dict):

@@ -1,6 +1,7 @@
 """Finds a vendor's usage object in a JSON value, and reads it by its words. Nothing of the content around it is kept."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -52,6 +53,9 @@ MODIFIERS: Final = {
     ("speed",): ("speed", ("fast",)),
     ("inference", "geo"): ("region", ("us",)),
 }
+# As `str` gives an SDK's answer: `ChatCompletion(id=..., usage=CompletionUsage(prompt_tokens=9, ...))`.
+PYTHON_OBJECT: Final = re.compile(r"[A-Z]\w{0,80}\(\w{1,80}=")
+PYTHON_PARTS: Final = re.compile(r"(\w{1,80})=(?:(\d{1,15})\b|\w{1,80}\()|\)")
 USD_TICKS: Final = "usage.cost_in_usd_ticks"  # xAI's, of which a dollar has ten billion
 
 
@@ -167,8 +171,8 @@ def _flatten(members: Members, prefix: str, leaves: dict[str, int | float], dept
                     _flatten(item, f"{prefix}.{name}.{share[:16].lower()}", leaves, 3)
 
 
-def usage_objects(document: object, is_usage: bool) -> list[UsageObject]:
-    """The outermost first. With `is_usage` the value itself may be one; otherwise its own members must say `tokens`."""
+def usage_objects(document: object, is_usage: bool, is_named: bool) -> list[UsageObject]:
+    """The outermost first. With `is_usage` the value may be one. Unless it `is_named` so, its members must say `tokens`."""
     found: list[UsageObject] = []
     level: list[Any] = [document]
     visits = 0
@@ -190,7 +194,7 @@ def usage_objects(document: object, is_usage: bool) -> list[UsageObject]:
     found = [one for one in found if one.shape.fields]
     if not found and type(document) is dict:
         own = document if is_usage else {name: value for name, value in document.items() if type(value) is int}
-        found = [one for one in [UsageObject(own, document, "usage" if is_usage else "")] if one.shape.fields]
+        found = [one for one in [UsageObject(own, document, "usage" if is_named else "")] if one.shape.fields]
     return found
 
 
@@ -208,6 +212,8 @@ def modifiers_in(request: object, depth: int = 0) -> dict[str, str]:
 
 def last_usage_in(text: str) -> object:
     """For a text that is no one JSON value, or too long a one: a stream's events, or an answer with an image in it."""
+    if PYTHON_OBJECT.match(text):
+        return _last_usage_in_repr(text)
     name = text.rfind('"usage"')
     start = text.find("{", name, name + 12) if name >= 0 else -1
     if start < 0:
@@ -216,3 +222,24 @@ def last_usage_in(text: str) -> object:
         return {"usage": json.JSONDecoder().raw_decode(text[start : start + 2**14])[0]}
     except (ValueError, RecursionError):
         return None
+
+
+def _last_usage_in_repr(text: str) -> object:
+    """Takes the whole answer, or its usage object alone."""
+    start = 0 if text.partition("(")[0].endswith("Usage") else text.rfind(" usage=")
+    if start < 0:
+        return None
+    opened: list[Members] = [{}]
+    for part in PYTHON_PARTS.finditer(text, text.find("(", start), start + 2**12):
+        name, number = part[1], part[2]
+        if number:
+            opened[-1][name] = int(number)
+        elif name:
+            inner: Members = {}
+            opened[-1][name] = inner
+            opened.append(inner)
+        elif len(opened) == 1:
+            break
+        else:
+            opened.pop()
+    return {"usage": opened[0]}

@@ -121,6 +121,8 @@ class Extractor:
             flags |= self._captured.complete(view, picked, traits)
             if view.usage is not usage:  # the vendor's own object has settled what the attributes left open
                 flags &= SHOWN_AGAIN | PROOFS
+        if view.usage is not None and view.usage.input is None and view.usage.output and self.is_call:
+            self._audit.only_output(emitter, traits.route)
         if traits.has_markers:
             flags = _apply_markers(view.usage, flags, traits)
         flags |= self._flags

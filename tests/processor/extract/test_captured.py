@@ -58,6 +58,10 @@ ANSWERS = {
     "chunks": [{"choices": []}, CHAT],
     "events": f"data: {{}}\n\ndata: {json.dumps(CHAT)}\n\ndata: [DONE]",
     "repr": repr(CHAT),
+    "twice encoded": json.dumps(json.dumps(CHAT)),
+    "an object": "ChatCompletion(id='c', choices=[Choice(index=0)], created=7, usage=CompletionUsage(completion_tokens=200, "
+    "prompt_tokens=1000, completion_tokens_details=Details(audio_tokens=None, reasoning_tokens=50), "
+    "prompt_tokens_details=Details(cached_tokens=600)), input_tokens=5)",
     "huge": {"data": [{"b64_json": "a" * 2**21}], **CHAT},
 }
 
@@ -276,3 +280,11 @@ def test_an_advisors_tokens_are_reported():
 def test_a_model_in_the_metadata_beside_a_usage_object():
     found = read_span({"braintrust.metrics": CHAT["usage"], "braintrust.metadata": {"model": "gpt-5"}})
     assert (found.counts, found.view.route.model) == ((1000, 200, 600, 0, 50), "gpt-5")
+
+
+def test_other_things_have_metrics_too():
+    found = read_span({"etl.metrics": {"input": 100, "output": 90}})
+    assert (found.viewed, found.noted) == ([], [])
+    assert read_span({"model": "gpt-5", "llm.stats": {"input_tokens": 100, "output_tokens": 90}}).counts[:2] == (100, 90)
+    row = {"name": "own", "when": {"has": ["etl.metrics"]}, "fields": {"usage": ["etl.metrics"]}}
+    assert read_span({"etl.metrics": {"input": 100, "output": 90}}, config={"dialects": [row]}).counts[:2] == (100, 90)

@@ -16,6 +16,8 @@ CHAT = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-5"}
         "inputTokens outputTokens cachedInputTokens cacheWriteTokens thinkingTokens modelName",
         "acme.tokens.in acme.tokens.out acme.tokens.cache.read acme.tokens.cache.write acme.tokens.reasoning acme.model.id",
         "LLM_INPUT_TOKENS LLM_OUTPUT_TOKENS LLM_CACHE_HIT_TOKENS LLM_CACHE_CREATION_TOKENS LLM_REASONING_TOKENS LLM_MODEL",
+        "inputtokens OUTPUTTOKENS cachedinputtokens cachewritetokens reasoningtokencount model.identifier",
+        "api.prefill_tokens api.decode_tokens context_cache_tokens cache_write_tkns think_tokens model_slug",
         "usage.input usage.output usage.cache_read usage.cache_write usage.reasoning llm.name",
         "tokens-prompt tokens-completion tokens-cached tokens-written-to-cache tokens-thinking ai-model",
         "$ai_input_tokens $ai_output_tokens $ai_cache_read_tokens $ai_cache_creation_tokens $ai_reasoning_tokens $ai_model",
@@ -280,3 +282,17 @@ def test_cache_counts_that_do_not_say_tokens():
 def test_the_ai_sdks_usage_object_is_not_acps():
     counts = {"usage.inputTokens": 1000, "usage.outputTokens": 20, "usage.totalTokens": 1020, "usage.cachedInputTokens": 600}
     assert read_span({"model": "gpt-5", **counts}).counts == (1000, 20, 600, 0, 0)
+
+
+@pytest.mark.parametrize("unread", [{"context_tokens": 1000}, {"input_tokens": "1,000"}])
+def test_a_call_without_its_input_is_reported(unread):
+    assert read_span({"model": "gpt-5", "output_tokens": 20, **unread}, "llm").noted == [("only_output", "")]
+
+
+def test_audio_of_no_direction_is_reported():
+    assert read_span(usage(100) | {"audio_tokens": 40}).noted == [("unread_count", "audio_tokens")]
+
+
+def test_a_caches_lifetime():
+    found = read_span(usage(100) | {"cache_write_tokens": 40, "cache_control.ttl": "1h"})
+    assert found.view.usage.details == {"cache_write_1h_tokens": 40}

@@ -165,7 +165,9 @@ class Intake:
             answer.rejected += batch.rejected
             answer.message = answer.message or batch.message
             if batch.records or (also and not batch.has_more):
-                await self._journal.accept(batch.records, None if batch.has_more else also)
+                stored = self._journal.accept(batch.records, None if batch.has_more else also)
+                batch.records = []  # so that the next request can have their memory
+                await stored
             if not batch.has_more:
                 return answer
             if answer.rejected > MAX_REJECTED:

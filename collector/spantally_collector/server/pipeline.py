@@ -6,7 +6,6 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterable
-from itertools import chain
 from operator import length_hint
 from typing import Final, final
 
@@ -35,6 +34,7 @@ log = logging.getLogger(__name__)
 # A request needs several turns of the loop, and should get them all between two steps.
 PAUSE_SECONDS: Final = 0.001
 STEP_RECORDS: Final = 1200
+MANY_RECORDS: Final = 200  # in one request
 STEPS_PER_TICK: Final = 50
 REVISITS_PER_STEP: Final = 2
 QUIET_RECORDS: Final = 10_000
@@ -129,10 +129,10 @@ class Pipeline:
 
     def accept(self, records: list[Record], also: Write | None = None) -> asyncio.Future[None]:
         """Done once the records are stored, with whatever `also` writes. Requests that come together share a commit."""
-        return self._commits.submit((records, also))
+        return self._commits.submit((records, also), len(records) >= MANY_RECORDS)
 
     def _commit(self, requests: list[tuple[list[Record], Write | None]]) -> None:
-        records = requests[0][0] if len(requests) == 1 else list(chain.from_iterable(some for some, _ in requests))
+        records = requests[0][0] if len(requests) == 1 else [record for some, _ in requests for record in some]
         now = self._clock()
         if now > self._erasures_checked + NOTICE_SECONDS:
             self._apply_new_erasures()

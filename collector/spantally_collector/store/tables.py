@@ -21,7 +21,7 @@ class Tables(Protocol):
     def insert_flat(self, statement: str, width: int, values: Sequence[object]) -> None:
         """Runs one that has `VALUES {}`, with rows that are laid end to end."""
 
-    def transaction(self, kind: Literal["IMMEDIATE", "DEFERRED"] = ...) -> AbstractContextManager[None]:
+    def transaction(self, kind: Literal["IMMEDIATE", "DEFERRED"] = "IMMEDIATE") -> AbstractContextManager[None]:
         """An immediate one is the only writer. A deferred one gives a reader one view of the ledger."""
 
     def get(self, key: str) -> Any:

@@ -37,6 +37,12 @@ class Occupancy(NamedTuple):
 
 
 @final
+class _Match:
+    def __init__(self, call: Call, series: int) -> None:
+        self.labels, self.terms, self.failed, self.series = call.labels, call.terms, call.failed, series
+
+
+@final
 class Counters:
     def __init__(self, labels: SeriesLabels, zero_for: float, now: float, stored: Iterable[Series] = ()) -> None:
         self.series = {series.id: series for series in stored}
@@ -52,8 +58,9 @@ class Counters:
 
     def configure(self, labels: SeriesLabels, zero_for: float, now: float) -> None:
         self._labels, self._zero_for = labels, zero_for
+        self._dimensions: list[str] = list(labels.dimensions)
         self._found = Memo(self._find, MEMO_SIZE)
-        self._latest: tuple[Labels | None, tuple[str | None, ...]] = (None, ())
+        self._latest: _Match | None = None  # most calls are of the same series as the one before
         for series in self.series.values():
             retired_at = None if labels.can_produce(series.labels) else series.retired_at or now
             if retired_at != series.retired_at:
@@ -61,11 +68,11 @@ class Counters:
                 self._changed.add(series.id)
 
     def series_of(self, call: Call) -> int:
-        labels, values = self._latest
-        if call.labels is not labels:
-            values = tuple(map(call.labels.get, self._labels.dimensions))
-            self._latest = call.labels, values
-        return self._found[values, call.terms, call.failed]
+        last, labels = self._latest, call.labels
+        if last is None or labels is not last.labels or call.terms is not last.terms or call.failed != last.failed:
+            series = self._found[tuple([labels.get(name) for name in self._dimensions]), call.terms, call.failed]
+            last = self._latest = _Match(call, series)
+        return last.series
 
     def _find(self, key: tuple[tuple[str | None, ...], Terms, bool]) -> int:
         values, terms, failed = key
@@ -142,4 +149,5 @@ class Counters:
             self._hidden.discard(number)
             self._changed.discard(number)
             self._found.clear()
+            self._latest = None
         return gone

@@ -15,7 +15,7 @@ def write_number(out: BytesWriter, number: int) -> None:
 
 
 def write_signed(out: BytesWriter, number: int) -> None:
-    write_number(out, 2 * number if number >= 0 else -2 * number - 1)
+    write_number(out, number << 1 if number >= 0 else ~(number << 1))
 
 
 def write_text(out: BytesWriter, text: str) -> None:

@@ -46,7 +46,7 @@ class EncodedRecords:
 
     def add(self, record: Record, names: Names) -> None:
         out, view, context = self._out, record.view, record.context
-        shape = self._shape_of(record)
+        shape: int = self._shape_of(record)
         out.append(shape)
         if shape & HAS_RUN:
             self.run = record.run

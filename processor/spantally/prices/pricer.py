@@ -38,6 +38,7 @@ class Pricer:
         self.settings = settings
         self._problems = problems
         self._planner: Planner | None = None
+        self._latest_plan: Plan | None = None
         self._quoter: Quoter | None = None
         self._claimed_terms = Memo(_claimed)
         self._currencies = ISO_CURRENCIES.union(
@@ -103,7 +104,9 @@ class Pricer:
 
     def quote(self, route: Route, at_ns: int, labels: Labels) -> Quote:
         """The prices that hold for a call. Its `terms` name their source, revision and currency."""
-        plan = self.planner.plans[route]
+        plan = self._latest_plan
+        if plan is None or plan.route is not route:
+            plan = self._latest_plan = self.planner.plans[route]
         if plan.dimensions:
             plan = self._narrowed(plan, labels)
         quote = plan.latest

@@ -92,6 +92,20 @@ def test_a_fault_with_one_request_costs_only_that_one(store):
     assert (first, type(second), third, store.groups) == (None, AttributeError, None, [["a"], ["c"]])
 
 
+def test_a_large_request_is_committed_at_once_and_answered_only_after_the_flush(store):
+    async def scenario():
+        store.may_flush.clear()
+        answers = [store.commits.submit("a"), store.commits.submit("b", is_large=True), store.commits.submit(None, is_large=True)]
+        assert store.groups == [["b"]]
+        await asyncio.sleep(0.02)
+        assert not any(answer.done() for answer in answers)
+        store.may_flush.set()
+        return await asyncio.gather(*answers, return_exceptions=True)
+
+    first, second, third = asyncio.run(scenario())
+    assert (first, second, type(third), store.groups) == (None, None, AttributeError, [["b"], ["a"]])
+
+
 def test_after_a_failed_flush_nothing_is_acknowledged_until_the_log_is_written_anew(store):
     async def scenario():
         for word, store.is_failing in (("a", True), ("b", False)):

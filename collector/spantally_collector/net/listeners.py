@@ -26,11 +26,6 @@ TOO_MANY_CONNECTIONS = Cause(
     "A connection was closed at once, because its port already had limits.connections open. Exporters try again.",
     "Raise limits.connections, lower limits.idle_timeout, or put a Collector in front.",
 )
-PORT_STOPPED = Cause(
-    "port_stopped",
-    "A port stopped taking connections, and was started again. Meanwhile /readyz was red, and exporters tried again.",
-    "The detail has the cause. If it is too many open files, raise the process's limit, or lower limits.connections.",
-)
 
 
 def tls_context(tls: Tls, protocol: str) -> ssl.SSLContext:
@@ -85,9 +80,6 @@ class Port:
     @property
     def limits(self) -> Limits:
         return self._config.current.limits
-
-    def report_stop(self, error: BaseException | None) -> None:
-        self._problems.note(PORT_STOPPED, detail=f"listen.{self.name}: {error}")
 
     def note_bad_http(self) -> Refusal:
         refusal = Refusal(MALFORMED, f"What came to listen.{self.name} was not valid HTTP/1.1.")

@@ -1,4 +1,4 @@
-"""OTLP over gRPC, as an ASGI application on h2corn, which costs a third of what grpcio does for a request.
+"""OTLP over gRPC.
 
 An export is one message after a five-byte prefix, and its status goes in the trailers:
 https://github.com/grpc/grpc/blob/master/doc/PROTOCOL-HTTP2.md
@@ -7,14 +7,16 @@ https://github.com/grpc/grpc/blob/master/doc/PROTOCOL-HTTP2.md
 import struct
 from base64 import b64encode
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Final, final
+from typing import Final, final
 from urllib.parse import quote
+
+from librt.strings import read_u32_be
 
 from spantally.otlp.signals import GRPC_PATHS
 from spantally_collector.net.listeners import Port
-from spantally_collector.net.status_codes import INCOMPLETE, MALFORMED, NOT_FOUND, UNSUPPORTED, Refusal
+from spantally_collector.net.status_codes import MALFORMED, NOT_FOUND, UNSUPPORTED, Refusal
 from spantally_collector.receivers import grpc_health, responses
+from spantally_collector.receivers.body import Body
 from spantally_collector.receivers.decompression import CODECS
 from spantally_collector.receivers.intake import Intake
 
@@ -22,17 +24,30 @@ SIGNALS: Final = {path: signal for signal, path in GRPC_PATHS.items()}
 CONTENT_TYPES: Final = (b"application/grpc", b"application/grpc+proto")
 ENCODINGS: Final = {name.encode(): name for name in CODECS}
 PREFIX: Final = struct.Struct(">?I")  # whether the message is compressed, and its size
+PREFIX_BYTES: Final = 5
 
-HEADERS: Final = [(b"content-type", CONTENT_TYPES[0]), (b"grpc-accept-encoding", b",".join([b"identity", *ENCODINGS]))]
-START: Final = {"type": "http.response.start", "status": 200, "headers": HEADERS, "trailers": True}
-OK: Final = {"type": "http.response.trailers", "headers": [(b"grpc-status", b"0")]}
+Headers = list[tuple[bytes, bytes]]
+
+HEADERS: Final = [
+    (b":status", b"200"),
+    (b"content-type", CONTENT_TYPES[0]),
+    (b"grpc-accept-encoding", b",".join([b"identity", *ENCODINGS])),
+]
 
 
-def _body(message: bytes) -> dict[str, object]:
-    return {"type": "http.response.body", "body": PREFIX.pack(False, len(message)) + message}
+@final
+class Answer:
+    def __init__(self, headers: Headers, body: bytes, trailers: Headers) -> None:
+        self.headers = headers
+        self.body = body
+        self.trailers = trailers
 
 
-EMPTY_MESSAGE: Final = _body(b"")
+def _answer_with(message: bytes) -> Answer:
+    return Answer(HEADERS, PREFIX.pack(False, len(message)) + message, [(b"grpc-status", b"0")])
+
+
+ALL_ACCEPTED: Final = _answer_with(b"")
 
 
 @final
@@ -42,79 +57,62 @@ class Receiver:
         self._intake = intake
         self._is_ready = is_ready
 
-    async def handle(self, scope: Any, receive: Any, send: Any) -> None:
-        headers = dict(scope["headers"])
+    async def answer(self, headers: dict[bytes, bytes], body: Body) -> Answer:
         # No web page can send this content type without asking first, or HTTP/2 without TLS.
-        if scope["http_version"] != "2" or headers.get(b"content-type") not in CONTENT_TYPES:
-            await self._point_elsewhere(send)
-            return
-        path = scope["path"]
+        if headers.get(b"content-type", b"") not in CONTENT_TYPES:
+            return Answer([(b":status", b"415"), (b"content-type", b"text/plain")], self.point_elsewhere(), [])
+        path = headers.get(b":path", b"").decode("latin-1")
         is_probe = path.startswith(grpc_health.SERVICE)
         try:
-            reply = await (self._check_health if is_probe else self._export)(path, headers, receive)
+            if is_probe:
+                return _answer_with(await self._check_health(path, headers, body))
+            return await self._export(path, headers, body)
         except Refusal as refusal:
             if not is_probe:
                 self._intake.note("grpc", refusal)
             # Trailers alone. A client that has had headers takes the call as begun, and its retry policy no longer holds.
-            await send({"type": "http.response.start", "status": 200, "headers": HEADERS + _status(refusal)})
-            await send({"type": "http.response.body"})
-            return
-        await send(START)
-        await send(_body(reply) if reply else EMPTY_MESSAGE)
-        await send(OK)
+            return Answer(HEADERS + _status(refusal), b"", [])
 
-    async def _export(self, path: str, headers: dict[bytes, bytes], receive: Any) -> bytes:
+    async def _export(self, path: str, headers: dict[bytes, bytes], body: Body) -> Answer:
         tenant = self._port.gate.current.admit("send", headers.get(b"authorization", b"").decode("latin-1"))
         if (signal := SIGNALS.get(path)) is None:
             raise Refusal(NOT_FOUND, "The method must be the Export of OTLP's service for traces, logs or metrics.")
-        message, compression = await self._read(headers, receive)
+        message, compression = _message_in(await self._intake.gather(body, None, PREFIX_BYTES), headers)
         batch = await self._intake.take("grpc", signal, message, compression, False, tenant)
-        return responses.partly_accepted(signal, batch) if batch.rejected else b""
+        return _answer_with(responses.partly_accepted(signal, batch)) if batch.rejected else ALL_ACCEPTED
 
-    async def _check_health(self, path: str, headers: dict[bytes, bytes], receive: Any) -> bytes:
+    async def _check_health(self, path: str, headers: dict[bytes, bytes], body: Body) -> bytes:
         """Like the other probes it needs no token, so it may send only a little."""
         if path != grpc_health.CHECK:
             raise Refusal(NOT_FOUND, "Of the health service, only Check is served.")
-        message, compression = await self._read(headers, receive, grpc_health.MAX_REQUEST_BYTES)
+        message, compression = _message_in(await self._intake.gather(body, grpc_health.MAX_REQUEST_BYTES, PREFIX_BYTES), headers)
         if compression and message:
             message = await self._intake.decompress(message, compression, grpc_health.MAX_REQUEST_BYTES)
         return grpc_health.answer(message, self._is_ready())
 
-    async def _read(self, headers: dict[bytes, bytes], receive: Any, limit: int | None = None) -> tuple[bytes, str | None]:
-        """The call's one message, and its compression."""
-        limit = limit or self._intake.limits.request_bytes
-        is_compressed, message = _unframe(await self._intake.gather(partial(_read_chunk, receive), limit + PREFIX.size))
-        if not is_compressed:
-            return message, None
-        if compression := ENCODINGS.get(headers.get(b"grpc-encoding", b"")):
-            return message, compression
-        raise Refusal(UNSUPPORTED, f"The compression must be none, or one of {', '.join(CODECS)}.")
-
-    async def _point_elsewhere(self, send: Any) -> None:
+    def point_elsewhere(self) -> bytes:
+        """For a request that is not gRPC."""
         refusal = Refusal(MALFORMED, "This port takes only gRPC. Send OTLP over HTTP to listen.http.")
         self._intake.note("grpc", refusal)
-        await send({"type": "http.response.start", "status": 415, "headers": [(b"content-type", b"text/plain")]})
-        await send({"type": "http.response.body", "body": f"{refusal}\n".encode()})
+        return f"{refusal}\n".encode()
 
 
-async def _read_chunk(receive: Any) -> tuple[bytes, bool]:
-    event: dict[str, Any] = await receive()
-    if event["type"] != "http.request":
-        raise Refusal(INCOMPLETE, "The body was cut off.")
-    return event.get("body", b""), event.get("more_body", False)
+def _message_in(chunks: list[bytes], headers: dict[bytes, bytes]) -> tuple[bytes, str | None]:
+    """The call's one message, and its compression."""
+    if not chunks or len(chunks[0]) < PREFIX_BYTES:
+        chunks = [b"".join(chunks)]
+    first = chunks[0]
+    message = first[PREFIX_BYTES:] if len(chunks) == 1 else b"".join([memoryview(first)[PREFIX_BYTES:], *chunks[1:]])
+    if len(first) < PREFIX_BYTES or read_u32_be(first, 1) != len(message):
+        raise Refusal(MALFORMED, "The body is not exactly one gRPC message.")
+    if not first[0]:
+        return message, None
+    if compression := ENCODINGS.get(headers.get(b"grpc-encoding", b"")):
+        return message, compression
+    raise Refusal(UNSUPPORTED, f"The compression must be none, or one of {', '.join(CODECS)}.")
 
 
-def _unframe(chunks: list[bytes]) -> tuple[bool, bytes]:
-    first, *rest = chunks if len(chunks[0]) >= PREFIX.size else [b"".join(chunks)]
-    message = b"".join([memoryview(first)[PREFIX.size :], *rest]) if rest else first[PREFIX.size :]
-    if len(first) >= PREFIX.size:
-        is_compressed, size = PREFIX.unpack_from(first)
-        if size == len(message):
-            return is_compressed, message
-    raise Refusal(MALFORMED, "The body is not exactly one gRPC message.")
-
-
-def _status(refusal: Refusal) -> list[tuple[bytes, bytes]]:
+def _status(refusal: Refusal) -> Headers:
     return [
         (b"grpc-status", b"%d" % refusal.reason.grpc_code),
         (b"grpc-message", quote(str(refusal), safe=" ,:").encode()),

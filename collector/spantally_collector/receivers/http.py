@@ -1,6 +1,8 @@
 """OTLP over HTTP."""
 
-from functools import partial
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Final, final
 
 from spantally_collector.net.listeners import Port
@@ -13,10 +15,9 @@ from spantally_collector.net.status_codes import (
     Refusal,
 )
 from spantally_collector.receivers import responses
-from spantally_collector.receivers.deadlines import Deadlines
 from spantally_collector.receivers.decompression import CODECS
-from spantally_collector.receivers.http_connection import Connection, Response, Site
 from spantally_collector.receivers.http_requests import Request
+from spantally_collector.receivers.http_response import Response
 from spantally_collector.receivers.intake import SIGNALS, Intake
 
 PROTOBUF: Final = "application/x-protobuf"
@@ -31,20 +32,13 @@ ALL_ACCEPTED: Final = {
 
 
 @final
-class Receiver(Site):
+class Receiver:
     def __init__(self, port: Port, intake: Intake) -> None:
         self._port = port
         self._intake = intake
-        self.deadlines = Deadlines()
-        self.connections: set[Connection] = set()
 
-    def idle_seconds(self) -> float:
-        return self._intake.limits.idle_timeout
-
-    def request_seconds(self) -> float:
-        return self._intake.limits.request_timeout
-
-    async def answer(self, request: Request, connection: Connection) -> Response:
+    async def answer(self, request: Request, write: Callable[[bytes], None]) -> Response:
+        """`write` sends what must come before the answer."""
         headers = request.headers
         content_type = headers.get("Content-Type", "")
         if content_type not in ALL_ACCEPTED:
@@ -58,23 +52,29 @@ class Receiver(Site):
             encoding = headers.get("Content-Encoding", "").lower()
             if encoding not in ENCODINGS:
                 raise Refusal(UNSUPPORTED, f"Content-Encoding must be absent, or one of {', '.join(CODECS)}.")
-            body = request.take_body() if request.is_complete else await self._wait_for_body(request, connection)
+            body = await self._read(request, write)
             batch = await self._intake.take("http", signal, body, ENCODINGS[encoding], is_json, tenant)
         except Refusal as refusal:
             self._intake.note("http", refusal)
-            return _refuse(refusal, is_json)
+            return refuse(refusal, is_json)
         if batch.rejected:
             return Response(200, {"Content-Type": content_type}, responses.partly_accepted(signal, batch, is_json))
         return ALL_ACCEPTED[content_type]
 
-    def answer_malformed(self) -> Response:
-        return _refuse(self._port.note_bad_http(), False)
+    async def _read(self, request: Request, write: Callable[[bytes], None]) -> bytes:
+        if not request.body.is_complete:
+            self._intake.check_size(int(request.headers.get("Content-Length", "0").lstrip("0") or 0))
+            if request.headers.get("Expect", "").lower() == "100-continue":
+                write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        return b"".join(await self._intake.gather(request.body))
 
-    async def _wait_for_body(self, request: Request, connection: Connection) -> bytes:
-        self._intake.check_size(int(request.headers.get("Content-Length", "0").lstrip("0") or 0))
-        if request.headers.get("Expect", "").lower() == "100-continue":
-            connection.invite_body()
-        return b"".join(await self._intake.gather(partial(connection.read_body, request), self._intake.limits.request_bytes))
+    async def discard_body(self, request: Request) -> None:
+        """Many senders read a refusal only once they have sent everything, and would miss it if we closed at once."""
+        with suppress(Refusal, TimeoutError):
+            async with asyncio.timeout(self._intake.limits.request_timeout):
+                while not request.body.is_complete:
+                    request.body.take()
+                    await request.body.more()
 
 
 def _signal_of(request: Request) -> str:
@@ -87,7 +87,7 @@ def _signal_of(request: Request) -> str:
     return signal
 
 
-def _refuse(refusal: Refusal, as_json: bool) -> Response:
+def refuse(refusal: Refusal, as_json: bool) -> Response:
     reason = refusal.reason
     headers = {"Content-Type": JSON if as_json else PROTOBUF, **ERROR_HEADERS.get(reason, {})}
     if reason.is_retryable:

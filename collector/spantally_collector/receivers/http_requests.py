@@ -4,6 +4,8 @@ from typing import Any, Final, final
 
 import httptools
 
+from spantally_collector.receivers.body import Body
+
 MAX_HEAD_BYTES: Final = 1 << 16  # also of what lies between two chunks, or after the last
 
 # The headers that anything reads, by their names in lower case.
@@ -26,13 +28,7 @@ class Request:
         self.target = b""
         self.headers: dict[str, str] = {}
         self.keeps_alive = False
-        self.chunks: list[bytes] = []  # of its body, until they are taken
-        self.is_complete = False
-
-    def take_body(self) -> bytes:
-        """As much as has come since the last time."""
-        chunks, self.chunks = self.chunks, []
-        return chunks[0] if len(chunks) == 1 else b"".join(chunks)
+        self.body = Body()
 
 
 @final
@@ -47,6 +43,7 @@ class RequestParser:
         self._head_bytes = 0
 
     def close(self) -> None:
+        self._request.body.cut_off()
         self._parser = None  # it points back here
 
     def feed(self, data: bytes) -> None:
@@ -88,9 +85,9 @@ class RequestParser:
 
     def on_body(self, chunk: bytes) -> None:
         self._head_bytes = 0
-        self._request.chunks.append(chunk)
+        self._request.body.add(chunk)
 
     def on_message_complete(self) -> None:
         if not self._parser.should_upgrade():
-            self._request.is_complete = True
+            self._request.body.finish()
             self._request, self._has_head, self._head_bytes = Request(), False, 0

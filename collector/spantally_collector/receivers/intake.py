@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Final, Protocol, final
+from typing import Any, Final, Protocol, final
 
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -16,10 +16,12 @@ from spantally.otlp import MalformedRequest
 from spantally.otlp.scanner import Scanner
 from spantally.otlp.transcode import Transcoder
 from spantally.problems import Problems
+from spantally_collector.config.access import Limits
 from spantally_collector.config.live import LiveConfig, Swap
 from spantally_collector.config.model import Config
 from spantally_collector.errors import Overloaded
 from spantally_collector.net.status_codes import FAULT, INCOMPLETE, MALFORMED, OVERLOADED, TOO_LARGE, Refusal
+from spantally_collector.receivers.body import Body
 from spantally_collector.receivers.deadlines import Deadlines
 from spantally_collector.receivers.decompression import Damaged, Decompressor, TooLarge
 from spantally_collector.store.database import Database, Write
@@ -63,7 +65,7 @@ class Intake:
         self._seen_before: Counter[str] = Counter(database.get("status:seen"))
         self.tokens = TokenTally(clock(), database.get("status:token_metrics"))
         self._reader = self._reader_for(config.current)
-        self.limits = config.current.limits
+        self._set_limits(config.current.limits)
         config.subscribe(self._prepare_config)
 
     def _reader_for(self, config: Config) -> RequestReader:
@@ -73,16 +75,22 @@ class Intake:
         reader, seen = self._reader_for(config), Counter(self.seen())
 
         def swap() -> None:
-            self._reader, self._seen_before, self.limits = reader, seen, config.limits
+            self._reader, self._seen_before = reader, seen
+            self._set_limits(config.limits)
 
         return swap
+
+    def _set_limits(self, limits: Limits) -> None:
+        self.limits = limits
+        self._request_bytes = int(limits.request_bytes)
+        self._in_flight_bytes = int(limits.in_flight_bytes)
 
     def seen(self) -> dict[str, int]:
         """How many records each emitter has sent."""
         return dict((self._seen_before + self._reader.seen).most_common(MAX_EMITTERS))
 
     def check_size(self, size: int) -> None:
-        if size > self.limits.request_bytes:
+        if size > self._request_bytes:
             raise self._too_large()
 
     def _too_large(self) -> Refusal:
@@ -91,37 +99,42 @@ class Intake:
 
     def _reserve(self, size: int) -> None:
         """Counts bytes that are held across a wait."""
-        if self._in_flight + size > self.limits.in_flight_bytes:
+        if self._in_flight + size > self._in_flight_bytes:
             raise Refusal(OVERLOADED, "The requests in progress fill limits.in_flight_bytes.")
         self._in_flight += size
 
-    async def gather(self, read: Callable[[], Awaitable[tuple[bytes, bool]]], limit: int) -> list[bytes]:
-        """A body, within the limits. `read` gives its next chunk, and whether more follow."""
-        chunks, size, has_more = [], 0, True
-        task = self._deadlines.start(self.limits.request_timeout)
+    async def gather(self, body: Body, limit: int | None = None, framing: int = 0) -> list[bytes]:
+        """All of a body, within the limits. It may be `framing` bytes larger than its request."""
+        chunks: list[bytes] = []
+        size, limit = 0, (limit or self._request_bytes) + framing
+        task: asyncio.Task[Any] | None = None
         try:
-            while has_more:
-                chunk, has_more = await read()
-                if size + len(chunk) > limit:
-                    raise self._too_large()
-                self._reserve(len(chunk))
-                size += len(chunk)
-                chunks.append(chunk)
+            while True:
+                for chunk in body.take():
+                    if size + len(chunk) > limit:
+                        raise self._too_large()
+                    self._reserve(len(chunk))
+                    size += len(chunk)
+                    chunks.append(chunk)
+                if body.is_complete:
+                    return chunks
+                task = task or self._deadlines.start(self.limits.request_timeout)
+                await body.more()
         except asyncio.CancelledError:
-            if self._deadlines.has_expired(task):
+            if task is not None and self._deadlines.has_expired(task):
                 raise Refusal(INCOMPLETE, "The body did not arrive within limits.request_timeout.") from None
             raise
         finally:
-            self._deadlines.stop(task)
+            if task is not None:
+                self._deadlines.stop(task)
             self._in_flight -= size
-        return chunks
 
     async def take(
         self, transport: str, signal: str, body: bytes, compression: str | None, is_json: bool, tenant: str | None
     ) -> Batch:
         """Returns once the request is stored, or raises Refusal."""
         if compression and body:
-            body = await self.decompress(body, compression, self.limits.request_bytes)
+            body = await self.decompress(body, compression, self._request_bytes)
         size = len(body)
         self.check_size(size)
         self._reserve(size)

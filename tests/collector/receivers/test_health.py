@@ -1,14 +1,14 @@
 """The probes, on the web port and in gRPC."""
 
-import http.client
 import socket
+import time
 
 import grpc
 import psutil
 import pytest
 
 from spantally.otlp.encode import field
-from support.outside import Service, eventually
+from support.outside import Service
 from support.telemetry import call
 
 
@@ -27,20 +27,13 @@ def test_grpcs_health_check_needs_no_token_and_is_no_problem(tmp_path, monkeypat
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="limits another process's files, which needs Linux")
-def test_a_receiver_that_dies_turns_readyz_red_until_it_is_back(tmp_path):
-    def readiness():
-        probe.request("GET", "/readyz")
-        with probe.getresponse() as reply:
-            return reply.read()
-
+def test_a_port_outlasts_running_out_of_files(tmp_path):
     with Service(tmp_path) as service:
-        process, probe = psutil.Process(service.process.pid), http.client.HTTPConnection("127.0.0.1", service.ports["web"])
-        assert readiness() == b"ready\n"
+        process = psutil.Process(service.process.pid)
         _, max_files = process.rlimit(psutil.RLIMIT_NOFILE)
         process.rlimit(psutil.RLIMIT_NOFILE, (1, max_files))
         with socket.create_connection(("127.0.0.1", service.ports["grpc"])):
-            eventually(lambda: readiness() == b"not ready\n")
+            time.sleep(0.3)
         process.rlimit(psutil.RLIMIT_NOFILE, (max_files, max_files))
-        eventually(lambda: readiness() == b"ready\n")
         service.send(call("a"), transport="grpc")
-        assert service.metric("problems_total", cause="port_stopped") > 0 and service.stop() == 0
+        assert service.request("web", "GET", "/readyz").body == b"ready\n" and service.stop() == 0

@@ -161,10 +161,6 @@ def test_idle_connections_do_not_use_up_a_low_limit_on_files(tmp_path):
         assert tokens_of(service, "crowded") == 100
 
 
-def test_the_log_starts_with_our_own_line(service):
-    assert "OTLP on 127.0.0.1" in service.log.read_text().splitlines()[0]
-
-
 def test_a_bad_record_is_a_partial_success(service):
     reply = post(service, to_protobuf(joined(span("bad", traceId="00" * 16), named("partial"))), PROTOBUF)
     assert ExportTraceServiceResponse.FromString(reply.body).partial_success.rejected_spans == 1

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Whether writing the day files slows ingest: `day_files.py [SPANS_A_ROUND] [ROUNDS]`.
 
-A service is sent spans at full speed. In every other round the files of all that came before are written meanwhile, by the
-process that the service itself would start.
+Two services are sent the same spans at full speed, in turn. For one of them, the files of the round before are written meanwhile,
+by the process that it would start itself.
 """
 
 import asyncio
@@ -11,8 +11,9 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
+from statistics import fmean
 
 import psutil
 
@@ -36,20 +37,22 @@ def send(service, bodies):
     return time.perf_counter() - start, sum(process.cpu_times()[:2]) - cpu
 
 
-def main(spans=200_000, rounds=6):
-    times = {False: [], True: []}
-    with tempfile.TemporaryDirectory() as folder, Service(Path(folder)) as service, ThreadPoolExecutor(1) as pool:
-        config = load_config(service.config_file)
-        for number in range(rounds):
-            bodies, is_writing = list(batches(usual(spans, seed=spans * number))), number % 2 == 1
-            writer = pool.submit(asyncio.run, run_module(MODULE, config) if is_writing else asyncio.sleep(0))
-            times[is_writing].append(send(service, bodies))
+def main(spans=100_000, rounds=4):
+    times = {"alone": [], "while the files are written": []}
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        alone, beside = (stack.enter_context(Service(Path(folder) / name)) for name in ("alone", "beside"))
+        config, pool = load_config(beside.config_file), stack.enter_context(ThreadPoolExecutor(1))
+        for number in range(rounds + 1):
+            bodies = list(batches(usual(spans, seed=spans * number)))
+            times["alone"].append(send(alone, bodies))
+            writer = pool.submit(asyncio.run, run_module(MODULE, config) if number else asyncio.sleep(0))
+            times["while the files are written"].append(send(beside, bodies))
             writer.result()
         writers = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    for is_writing, name in ((False, "alone"), (True, "while the files are written")):
-        seconds, cpu = map(median, zip(*times[is_writing], strict=True))
+    for name, (_, *measured) in times.items():
+        seconds, cpu = map(fmean, zip(*measured, strict=True))
         print(f"{name:28} {spans / seconds:9,.0f} spans a second, {cpu / spans * 1e6:5.1f} µs of the service's CPU for each")
-    print(f"The writing took {writers:.1f} CPU seconds, in {rounds // 2} processes.")
+    print(f"The writing took {writers:.1f} CPU seconds, in {rounds} processes.")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def forecast(
     source: Source, query: Query, prices: PriceSettings, at: int, unit: str, top: int | None = None, in_tokens: bool = False
 ) -> dict[Key, Forecast]:
     """For the month or week that holds `at`, the highest first."""
-    period, days = around(at, unit, query.zone)[1], usual_days(source, at, query.zone)
+    period, days = around(at, unit, query.zone)[1], usual_days(source, query, at)
     query = replace(query, period=Period(min(period.since, start_of(days[0], query.zone)), at))
     if top is not None:
         query = replace(query, where=[*query.where, *among_costliest(source, query, prices, CANDIDATES_FOR_A_ROW * top)])

@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from datetime import date, tzinfo
+from datetime import date
 from typing import Final
 
 from spantally.prices import PriceSettings
 from spantally_collector.errors import UserError
+from spantally_collector.query.filters import OPAQUE_IDS
 from spantally_collector.query.periods import ONE_DAY, day_of
 from spantally_collector.query.source import Filter, Source
 from spantally_collector.reports.totals import Query, total_of
+from spantally_collector.store.retention import PER_RUN
 
 USUAL_DAYS: Final = 14
 MIN_DAYS: Final = 7  # so that they have a weekend
@@ -22,9 +24,11 @@ class TooFewDays(UserError):
     pass
 
 
-def usual_days(source: Source, at: int, zone: tzinfo) -> list[date]:
+def usual_days(source: Source, query: Query, at: int) -> list[date]:
     """The last whole days, without the ledger's first, which it may have joined late."""
-    today, first = day_of(at, zone), source.first_call(0)
+    zone, names = query.zone, {*query.by, *(test.name for test in query.where)}
+    since = 0 if names.isdisjoint([*PER_RUN, *OPAQUE_IDS]) else source.calls_kept_since  # retention's totals lack those
+    today, first = day_of(at, zone), source.first_call(since)
     days = [today - back * ONE_DAY for back in range(USUAL_DAYS, 0, -1)]
     days = [day for day in days if first is not None and day > day_of(first, zone)]
     if len(days) < MIN_DAYS:

@@ -90,7 +90,7 @@ def _spikes_in(total: Sequence[int], parts: Sequence[_Part], until: int, setting
 def find_spikes(source: Source, config: Config, settings: Spikes, at: int) -> list[Spike]:
     """Those that are under way at a moment, the largest first."""
     try:
-        days = len(usual_days(source, at, UTC))
+        days = len(usual_days(source, Query(), at))
     except TooFewDays:
         return []
     until = around(at, "hour", UTC)[1].until

@@ -35,3 +35,17 @@ def test_a_new_tenant_is_forecast_from_its_own_days(tmp_path):
     with open_source(config, max_backlog=None) as source:
         rows = forecast_rows(source, Query(["tenant"]), config.prices, START + 14 * DAY)
     assert [(row["tenant"], row["cost"], row["forecast"]) for row in rows] == [("new", "12.5", "50"), ("gone", "25", "25")]
+
+
+def test_days_that_retention_has_reduced_do_not_count_as_a_users_idle_days(tmp_path):
+    """Its totals have the user `expired`."""
+    runs = [
+        Run(START + day * DAY, {"user": "ann" if day >= 6 else "expired"}, "gpt-4o", [Turn(10**6 * (1 + day % 2 * 9), 0)])
+        for day in range(-7, 15)
+    ]
+    config = write_ledger(tmp_path, runs)
+    with open_source(config, max_backlog=None) as source:
+        source.calls_kept_since = START + 6 * DAY
+        rows = {row["user"]: row for row in forecast_rows(source, Query(["user"]), config.prices, START + 15 * DAY)}
+    assert rows["expired"]["forecast"] == rows["expired"]["cost"]
+    assert float(rows["ann"]["forecast"]) - float(rows["ann"]["cost"]) == pytest.approx(14 * 13.75)

@@ -41,6 +41,7 @@ QUESTIONS = [
     "report --per run_id",
     "report --by tenant --per session",
     "report --by tenant --as-model gpt-5-mini",
+    "report --by run_id --as-model gpt-5-mini",
     "report --by user --since 2026-12-16 --until 2026-12-31 --compare previous",
     "report --by user --format json",
     "report --by run_id --top 1000 --format json",

@@ -60,7 +60,7 @@ def history_and_a_burst():
     """Ten days of 0.25 an hour, and then 25.00 at once."""
 
     def spent(name, tokens, seconds_ago, agent):
-        labels = {"tenant.id": "acme", "gen_ai.agent.name": agent}
+        labels = {"tenant.id": "acme", "gen_ai.agent.name": agent, "user.id": f"{agent}@example.org"}
         return call(name, None, tokens, labels, out=0, trace=name, start=time.time() - NOON - seconds_ago)
 
     history = [spent(hour, 10**5, 3600 * hour, "writer") for hour in range(1, 240)]
@@ -96,6 +96,17 @@ def test_the_service_sends_a_spike_once_across_a_restart_and_forecasts_its_budge
     (message,) = (json.loads(request.body) for request in hook.accepted)
     assert (message["kind"], message["value"], message["cause"]["where"]["agent"]) == ("spike", "acme", "coder")
     assert "agent `coder`, up 25.00 USD, mostly from more calls" in message["text"]
+
+
+def test_an_unsent_alert_goes_when_the_user_in_its_cause_is_erased(tmp_path, hook):
+    hook.answer = lambda _: 500
+    with Service(tmp_path, budgets=ALERTS, attribution={"agent": ["none"]}) as service:
+        service.send(*history_and_a_burst())
+        eventually(lambda: hook.tries)
+        service.stop()
+        assert b"user `coder@example.org`" in service.stored_bytes()
+        service.run("erase", "--user", "coder@example.org")
+        assert b"coder@example.org" not in service.stored_bytes()
 
 
 def test_in_a_fleet_one_instance_looks_ahead_for_all(tmp_path, hook, monkeypatch):

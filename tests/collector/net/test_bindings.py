@@ -1,10 +1,12 @@
 """Read tokens that are bound to a dimension other than the tenant. tests/collector/web/test_routes.py looks for leaks."""
 
 import time
+from functools import partial
 
 import pytest
 
 from support.outside import Service, eventually, spantally
+from support.servers import Postgres
 from support.telemetry import NOON, call, joined, span, trace_id
 
 ANN = "ann@example.org"
@@ -20,6 +22,7 @@ def bearer(name):
 
 
 def started(folder, **config):
+    folder.mkdir(exist_ok=True)
     for name in BINDINGS:
         (folder / name).write_text(f"secret-of-{name}")
     tokens = [{"file": str(folder / name), "rights": ["read"], **binding} for name, binding in BINDINGS.items()]
@@ -62,6 +65,16 @@ def test_erasure_reaches_the_totals_that_are_kept_for_a_token(tmp_path):
         service.stop()
         service.run("erase", "--user", ANN)
         assert ANN.encode() not in service.stored_bytes()
+
+
+def test_in_a_fleet_a_budget_has_the_tokens_calls_on_every_instance(tmp_path, monkeypatch):
+    config = {"ledger": {"postgres": {}}, "budgets": {"track": ["service"]}}
+    with Postgres() as postgres:
+        monkeypatch.setenv("SPANTALLY_POSTGRES_URL", postgres.url)
+        with started(tmp_path / "one", **config) as one, started(tmp_path / "two", **config) as two:
+            one.send(joined(calls(0, 3, {"team": "search"}), calls(5, 2, {"team": "ads"})))
+            ask = partial(two.api, "budget?service=shop", headers=bearer("search"))
+            assert eventually(lambda: ask()["service_month_cumulative_calls"]) == 3 and ask()["fleet_age_seconds"] < 60
 
 
 @pytest.mark.parametrize(

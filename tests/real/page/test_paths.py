@@ -165,6 +165,7 @@ def test_a_change_leads_to_why_and_a_cause_to_its_calls(page):
     page.open()
     assert re.search(r"▲ \+\d+% from [\d.]+ USD", page.follow("Show the change"))
     assert {row[0]: row[1].split()[-1] for row in page.rows("By tenant")}["umbrella"] == "new"
+    assert re.search(r"Cache hit ratio 50.0% (no change|. .[\d.]+ pp)", page.text())
     page.follow("Why?")
     assert "Larger calls" in page.card("tenant globex agent coder").text
     before = page.figure("The period before")

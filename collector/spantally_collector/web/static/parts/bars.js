@@ -11,7 +11,7 @@ import { Plot, colour } from "./plot.js";
 const ROUNDING = 1e-12; // of a bar's amount, since its parts are added as floats
 
 const AXIS_LABELS = {
-  hour: (name) => name.slice(11, 16),
+  hour: (name) => (name.includes("T00:00") ? shortDayName(name.slice(0, 10)) : name.slice(11, 16)),
   day: shortDayName,
   week: (name) => name.slice(5),
   month: (name) => name,

@@ -4,6 +4,8 @@ import { money } from "../core/format.js";
 import { html } from "../core/html.js";
 import { Link } from "../core/location.js";
 
+const LEAST_RATIO_CHANGE = 0.0005; // any less would show as 0 pp
+
 export function Heading({ title, children }) {
   return html`
     <div class="heading">
@@ -83,18 +85,21 @@ export function Figures({ children }) {
   return html`<dl class="figures">${children}</dl>`;
 }
 
-/** How a figure has moved since the period before. `from` is the earlier figure as text, if that is to show. */
-export function Change({ now, before, from }) {
+/**
+ * How a figure has moved since the period before: in percent, or for a ratio in percentage points.
+ * `from` is the earlier figure as text, if that is to show.
+ */
+export function Change({ now, before, from, isRatio }) {
   const difference = Number(now) - Number(before ?? 0);
-  if (!difference) {
+  if (isRatio ? Math.abs(difference) < LEAST_RATIO_CHANGE : !difference) {
     return html`<span class="change">no change</span>`;
   }
-  if (!Number(before)) {
+  if (isRatio ? typeof before !== "number" : !Number(before)) {
     return html`<span class="change">new</span>`;
   }
-  const size = Math.abs((difference / before) * 100);
-  const shown = size.toLocaleString("en", { maximumFractionDigits: size < 10 ? 1 : 0 });
-  return html`<span class="change">${difference > 0 ? "▲ +" : "▼ −"}${shown}%</span>${from && ` from ${from}`}`;
+  const size = Math.abs(isRatio ? difference : difference / before) * 100;
+  const shown = size.toLocaleString("en", { maximumFractionDigits: size < 10 ? 1 : 0 }) + (isRatio ? " pp" : "%");
+  return html`<span class="change">${difference > 0 ? "▲ +" : "▼ −"}${shown}</span>${from && ` from ${from}`}`;
 }
 
 export function Badge({ tone = "", title, children }) {

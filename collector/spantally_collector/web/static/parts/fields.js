@@ -16,13 +16,13 @@ export function choose(changes) {
 }
 
 /** An option is a value, or a value and its text. A chosen value that is not among them is added. */
-export function Select({ label, options, value, onChoose }) {
+export function Select({ label, options, value, onChoose, isWide }) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   if (!pairs.some(([one]) => one === value)) {
     pairs.unshift([value, value]);
   }
   return html`
-    <label class="field">
+    <label class=${isWide ? "field wide" : "field"}>
       <span>${label}</span>
       <select value=${value} onChange=${(event) => onChoose(event.target.value)}>
         ${pairs.map(([one, text]) => html`<option key=${one} value=${one}>${text}</option>`)}

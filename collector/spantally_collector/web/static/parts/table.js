@@ -54,7 +54,7 @@ export function nameColumns(by, state, about) {
 }
 
 /** A column of numbers. If a row has `earlier`, its change shows too. Only the mouse needs `to`, if a name leads there. */
-export function numberColumn(heading, field, format, { to, isTabStop = false } = {}) {
+export function numberColumn(heading, field, format, { to, isTabStop = false, isRatio = false } = {}) {
   const cell = (row) => {
     if (row[field] === null) {
       return html`<span class="muted">no data</span>`;
@@ -62,7 +62,7 @@ export function numberColumn(heading, field, format, { to, isTabStop = false } =
     const text = format(row[field], row.currency);
     return html`
       ${to ? html`<${Link} class="plain" tabindex=${isTabStop ? undefined : -1} to=${to(row)}>${text}<//>` : text}
-      ${"earlier" in row && html`<${Change} now=${row[field]} before=${row.earlier?.[field]} />`}
+      ${"earlier" in row && html`<${Change} now=${row[field]} before=${row.earlier?.[field]} isRatio=${isRatio} />`}
     `;
   };
   return { heading, kind: "number", cell };

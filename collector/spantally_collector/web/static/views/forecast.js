@@ -69,7 +69,7 @@ function Totals({ total, lastMonth }) {
 
 function Report({ data: { by, top, period, totals, rows, charts, lastMonth }, about, state }) {
   if (!totals.length) {
-    return html`<${Empty}>There is nothing to forecast from, in this month or in the last two weeks.<//>`;
+    return html`<${Empty}>There are too few calls for a forecast.<//>`;
   }
   const [thisMonth, twoWeeks] = ["this", "15d"].map((range) => ({ ...state, range }));
   const within = (period) => ({ to: (row) => ({ view: "spend", ...behind(row, by, period) }) });

@@ -13,6 +13,7 @@ import { More, Table, keyBy, nameColumns, numberColumn } from "../parts/table.js
 import { Toolbar } from "../parts/toolbar.js";
 
 const USUAL_ROWS = 25;
+const USUAL_TIMES = 400; // a list of days should have no gaps
 const RUNS = 5;
 
 async function loadSpend(api, selection, by, top, compares) {
@@ -45,7 +46,8 @@ function MoneyFigure({ name, field, row, earlier, about, children }) {
 
 function Totals({ totals, earlier, about, state }) {
   const total = (field) => sum(totals, (row) => row[field]);
-  const changeOf = (valueOf) => earlier && html`<${Change} now=${valueOf(totals)} before=${valueOf(earlier)} />`;
+  const changeOf = (valueOf, isRatio) =>
+    earlier && html`<${Change} now=${valueOf(totals)} before=${valueOf(earlier)} isRatio=${isRatio} />`;
   const some = (field, text, values) => {
     const words = `${count(total(field))} ${text}`;
     return total(field) ? html`<${Link} to=${{ where: narrowed(state.where, values), by: "model" }}>${words}<//>` : words;
@@ -80,7 +82,7 @@ function Totals({ totals, earlier, about, state }) {
         name="Cache hit ratio"
         value=${measured ? percent(measured.hit_ratio) : "no data"}
         to=${measured && { by: "agent,model" }}
-        change=${measured && changeOf((rows) => measuredOf(rows)?.hit_ratio)}
+        change=${measured && changeOf((rows) => measuredOf(rows)?.hit_ratio, true)}
       >
         ${totals.length > 1 && measured ? `of calls in ${measured.currency}` : "of calls that report it"}
       <//>
@@ -121,7 +123,7 @@ function Breakdown({ data: { by, rows, totals, csv }, about, state }) {
     numberColumn("Calls", "calls", count, about.shows_cost ? { to: toRuns, isTabStop: true } : { to: toSpend }),
     numberColumn("Input", "input_tokens", count, { to: toSpend }),
     numberColumn("Output", "output_tokens", count, { to: toSpend }),
-    numberColumn("Cache hits", "hit_ratio", percent, { to: toSpend }),
+    numberColumn("Cache hits", "hit_ratio", percent, { to: toSpend, isRatio: true }),
     about.shows_cost && { heading: "Priced by", kind: "text", cell: (row) => html`<${Provenance} of=${row} />` },
   ];
   const footer = footerOf(rows, totals, main);
@@ -171,7 +173,8 @@ function Report({ data, about, state }) {
 
 export function Spend({ about, state }) {
   const by = groupsOf(about, state);
-  const spend = useData(loadSpend, selectionOf(state), by, state.top ?? USUAL_ROWS, Boolean(state.compare));
+  const top = state.top ?? (by.every((name) => TIME_UNITS.includes(name)) ? USUAL_TIMES : USUAL_ROWS);
+  const spend = useData(loadSpend, selectionOf(state), by, top, Boolean(state.compare));
   const group = (...names) => choose({ by: names.filter(Boolean).join(), top: null });
   const orNothing = [["", "nothing"], ...about.dimensions];
   return html`

@@ -171,6 +171,7 @@ function Month({ closings, present, about, state }) {
     <div class="toolbar">
       <${Select}
         label="Month"
+        isWide
         options=${months.map((one) => [one, monthName(one) + (closed.has(one) ? " (closed)" : "")])}
         value=${month}
         onChoose=${(one) => choose({ month: one, by: null })}

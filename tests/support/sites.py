@@ -96,6 +96,14 @@ class Site(Service):
         self.connection = self._connect("http")
         return self
 
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.crash_and_restart()
+
     def add(self, *requests):
         """Waits until reports show them."""
         before = self.get("/api/v1/report")

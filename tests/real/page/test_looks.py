@@ -103,10 +103,6 @@ def test_axe_finds_no_violation_with_a_bars_figures_shown_or_in_an_outage(browse
     page.open()
     page.reach(page.all(".targets a")[-1])
     assert "umbrella 18.59 USD" in page.text(".tip")
-    site.stop()
-    try:
-        page.refresh()
+    with site.stopped():
         page.shows("unreachable")
         assert violations(page) == {}
-    finally:
-        site.crash_and_restart()

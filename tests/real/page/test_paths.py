@@ -250,11 +250,9 @@ def test_a_running_run_updates_across_a_refresh_and_an_outage(page, site):
     add_call(2)
     page.refresh()
     page.shows("Cost 0.02 USD")
-    site.stop()
-    page.refresh()
-    outage = r"The service is unreachable\. These figures are \d+ seconds? old\. We will retry"
-    assert re.search(outage, page.shows("unreachable")) and page.figure("Cost") == "0.02 USD"
-    site.crash_and_restart()
+    with site.stopped():
+        outage = r"The service is unreachable\. These figures are \d+ seconds? old\. We will retry"
+        assert re.search(outage, page.shows("unreachable")) and page.figure("Cost") == "0.02 USD"
     site.receiver.send(span("root", trace=name, start=ago(20)))
     page.until(lambda: "unreachable" not in page.text())
     add_call(3)

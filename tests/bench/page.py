@@ -11,6 +11,7 @@ import json
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
@@ -66,8 +67,12 @@ def cpu_of(site):
     return sum(sum(process.cpu_times()[:4]) for process in (service, *service.children()))
 
 
-def measure(driver, site, query):
+def measure(driver, site, query, is_cold=False):
+    """If it `is_cold`, the report processes have ended, as they do after an idle minute."""
     driver.get("about:blank")
+    for process in psutil.Process(site.process.pid).children() if is_cold else ():
+        process.terminate()
+    time.sleep(0.2)
     before = cpu_of(site)
     driver.get(f"{site.url}?{query}&tz=Europe/Berlin")
     first, whole = driver.execute_async_script("times.then(arguments[0])")
@@ -90,7 +95,8 @@ def main():
         driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH})
         driver.set_window_size(1240, 900)
         with site:
-            show("Spend, a week, after a quiet minute", [measure(driver, site, WEEK)])
+            measure(driver, site, WEEK)
+            show("Spend, a week, after a quiet minute", [measure(driver, site, WEEK, is_cold=True) for _ in range(3)])
             (row,) = json.loads(site.get("/api/v1/report?by=trace_id,session&top=1&since=2026-12-05&until=2026-12-06")[1])
             for name, query in VIEWS.items():
                 if args.only in name:

@@ -46,6 +46,7 @@ class GrpcConnection(Connection):
         except ngh2.NGH2Error:
             self._fail()
             return
+        self._take_events()
         self._flush()
 
     def connection_lost(self, error: object) -> None:
@@ -63,8 +64,7 @@ class GrpcConnection(Connection):
 
     def _flush(self) -> None:
         """Sending can bring events too, such as a stream's end."""
-        self._take_events()
-        if self._speaks_http2 and not self._has_failed:
+        if self._speaks_http2 and not self._has_failed and self._http2.want_write:
             self._write(self._http2.data_to_send())
             self._take_events()
 

@@ -1,13 +1,15 @@
 """Flushes and checkpoints, in one thread, so that the service's loop does not wait for the disk.
 
 The loop commits without a flush. A commit is on the disk once the write-ahead log's file has been flushed after it, which is
-all that SQLite's `synchronous = FULL` would add.
+all that SQLite's `synchronous = FULL` would add. On a disk so quick that waking the thread costs as much as the flush, the loop
+flushes a few rows itself. One slow flush ends that, until they are quick again.
 """
 
 import asyncio
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
@@ -19,6 +21,8 @@ from spantally_collector.store.flushing import flush_file, flush_names
 
 CHECKPOINT_SECONDS: Final = 0.1
 OVERGROWN_LOG_BYTES = 8 * LOG_BYTES
+QUICK_FLUSH_SECONDS: Final = 0.00025
+FEW_CHANGES: Final = 16
 ZEROS: Final = bytes(1 << 16)
 
 Job = tuple[Callable[[], Any], asyncio.Future[Any]]
@@ -46,6 +50,9 @@ class Disk:
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._log: int | None = None
         self._flushed_changes = -1
+        self._is_quick = False  # the last flush was
+        self._jobs_given = 0
+        self._jobs_done = 0
         # A failed flush may leave a hole in the log, past which no later commit could be recovered. It holds until a checkpoint.
         self._flush_failure = ""
 
@@ -81,10 +88,12 @@ class Disk:
                 result, error = work(), None
             except Exception as raised:
                 result, error = None, raised
+            self._jobs_done += 1
             future.get_loop().call_soon_threadsafe(_finish, future, result, error)
 
     def _in_thread(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
+        self._jobs_given += 1
         self._jobs.put((work, future))
         return future
 
@@ -97,15 +106,21 @@ class Disk:
         """Returns once all that the loop has committed is on the disk, or raises StoreFailed."""
         changes = self._database.connection.total_changes
         if self._log is not None and changes != self._flushed_changes:
-            await self._in_thread(self._flush_log)
+            # Never beside the thread: a failure is reported to only one of two flushes.
+            if self._is_quick and changes - self._flushed_changes <= FEW_CHANGES and self._jobs_done == self._jobs_given:
+                self._flush_log()
+            else:
+                await self._in_thread(self._flush_log)
             self._flushed_changes = changes
 
     def _flush_log(self) -> None:
         assert self._log is not None
+        start = time.perf_counter()
         try:
             flush_file(self._log)
         except OSError as error:
             self._flush_failure = f"the disk failed to flush ({error.strerror})"
+        self._is_quick = time.perf_counter() - start < QUICK_FLUSH_SECONDS
         if self._flush_failure:
             raise StoreFailed(self._flush_failure)
 

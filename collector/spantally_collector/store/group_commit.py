@@ -36,12 +36,12 @@ class GroupCommit(Generic[T]):
 
         A large one shares only the flush. It is committed at once, while the processor's cache still has it.
         """
-        loop = asyncio.get_running_loop()
+        loop = asyncio.get_running_loop() if self._task is None else self._task.get_loop()  # the first is a system call
         stored = loop.create_future()
         self._requests.append([] if is_large and self._commit_alone(request) else [request])
         self._futures.append(stored)
         if self._task is None:
-            self._task = loop.create_task(self._store_all())
+            self._task = loop.create_task(self._store_all(loop))
         elif len(self._requests) >= self._expected:
             self._stop_waiting()
         return stored
@@ -60,8 +60,7 @@ class GroupCommit(Generic[T]):
         if self._is_full is not None and not self._is_full.done():
             self._is_full.set_result(None)
 
-    async def _store_all(self) -> None:
-        loop = asyncio.get_running_loop()
+    async def _store_all(self, loop: asyncio.AbstractEventLoop) -> None:
         try:
             while self._requests:
                 if len(self._requests) < self._expected:

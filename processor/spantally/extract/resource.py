@@ -1,7 +1,7 @@
 """What a resource says about the records under it."""
 
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import final
 
 from spantally.cache import Memo, in_bytes
 from spantally.dialects.source import NAME, parse_source
@@ -18,11 +18,13 @@ SERVICE: Sources = {"service": (parse_source("service.name"),)}
 HOST: Sources = {"host": tuple(map(parse_source, ("service.instance.id", "k8s.pod.name", "host.name")))}
 
 
-class Resource(NamedTuple):
-    origin: Origin
-    # What the built-in keys say, whatever the config does. Events without a trace are grouped by these.
-    service: str | None = None
-    session: str | None = None
+@final
+class Resource:
+    def __init__(self, origin: Origin, service: str | None = None, session: str | None = None) -> None:
+        self.origin = origin
+        # What the built-in keys say, whatever the config does. Events without a trace are grouped by these.
+        self.service = service
+        self.session = session
 
 
 def digest(size: int, *parts: object) -> bytes:
@@ -41,16 +43,21 @@ def _canonical(value: object) -> object:
     return value
 
 
+@final
 class Resources:
     def __init__(self, common_labels: Sources, label_sources: LabelSources, values: Values, lookalikes: Lookalikes) -> None:
         self._built_in = common_labels | SERVICE
         self._label_sources, self._values, self._lookalikes = label_sources, values, lookalikes
         self.labels = label_sources.labels(self._built_in)
-        self._known = Memo[bytes, Resource](self._read, 4 * 2**20, in_bytes(largest=2**14, overhead=1000, copies=3))
+        self._known: dict[bytes, Resource] = Memo(self._read, 4 * 2**20, in_bytes(largest=2**14, overhead=1000, copies=3))
+        self._latest: tuple[bytes, Resource] | None = None
 
     def of(self, scanner: Scanner) -> Resource:
         """That of the scanner's current record."""
-        return self._known[scanner.outline.resource]
+        encoded = scanner.outline.resource
+        if self._latest is None or self._latest[0] != encoded:
+            self._latest = encoded, self._known[encoded]
+        return self._latest[1]
 
     def _read(self, encoded: bytes) -> Resource:
         scanner = Scanner(b"", "traces")

@@ -1,10 +1,11 @@
-"""Acknowledged means on the disk, and the loop does not wait for it."""
+"""Acknowledged means on the disk, and the loop does not wait for a slow one."""
 
 import asyncio
 import errno
 import os
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -92,6 +93,26 @@ def test_a_fault_with_one_request_costs_only_that_one(store):
     assert (first, type(second), third, store.groups) == (None, AttributeError, None, [["a"], ["c"]])
 
 
+def test_the_loop_flushes_only_until_the_disk_turns_slow(store, monkeypatch):
+    on_the_loop, is_slow = [], threading.Event()
+
+    def flush(_):
+        on_the_loop.append(threading.current_thread() is threading.main_thread())
+        if is_slow.is_set():
+            time.sleep(0.005)
+
+    async def scenario():
+        while not any(on_the_loop):
+            await store.commits.submit("quick")
+        is_slow.set()
+        for _ in range(4):
+            await store.commits.submit("slow")
+
+    monkeypatch.setattr(os, "fdatasync", flush)
+    asyncio.run(asyncio.wait_for(scenario(), 30))
+    assert not any(on_the_loop[-3:])
+
+
 def test_a_large_request_is_committed_at_once_and_answered_only_after_the_flush(store):
     async def scenario():
         store.may_flush.clear()
@@ -144,9 +165,9 @@ def test_no_answer_leaves_before_its_flush(tmp_path):
     assert len(before_each_answer) == 6 and all(re.search(r"w\(w*\)w*$", part) for part in before_each_answer), seen
 
 
-def test_under_constant_writes_the_log_stays_small_and_the_loop_never_flushes(tmp_path):
+def test_under_constant_writes_the_log_stays_small_and_the_loop_never_flushes_a_slow_disk(tmp_path):
     service = Service(tmp_path, runs={"grace": "1h"}, forward={"endpoint": Listener().url}, redaction={"enabled": False})
-    trace = traced(service, "-e", "trace=fsync,fdatasync")
+    trace = traced(service, "-e", "trace=fsync,fdatasync", "-e", "inject=fdatasync:delay_enter=1ms")
     body = to_protobuf(call("a", None, 100, {"input.value": "x" * (1 << 18)}))
 
     def send(_):

@@ -37,6 +37,7 @@ class GrpcConnection(Connection):
         self._bodies: dict[int, Body] = {}  # by stream, until it is answered or closed
         self._speaks_http2 = False  # nothing is sent before the sender has shown that
         self._has_failed = False
+        self._will_flush = False
 
     def data_received(self, data: bytes) -> None:
         if self._has_failed:
@@ -64,6 +65,7 @@ class GrpcConnection(Connection):
 
     def _flush(self) -> None:
         """Sending can bring events too, such as a stream's end."""
+        self._will_flush = False
         if self._speaks_http2 and not self._has_failed and self._http2.want_write:
             self._write(self._http2.data_to_send())
             self._take_events()
@@ -112,6 +114,8 @@ class GrpcConnection(Connection):
             if self._bodies.pop(stream, None) is not None and not self._has_failed:
                 self._send(stream, answer, body.is_complete)
         finally:
+            if self._is_stopping:
+                self._flush()
             self._end()
 
     def _send(self, stream: int, answer: Answer, has_whole_body: bool) -> None:
@@ -122,9 +126,13 @@ class GrpcConnection(Connection):
                 http2.send_data(stream, answer.body, end_stream=not answer.trailers)
             if answer.trailers:
                 http2.send_trailers(stream, answer.trailers)
-            self._flush()
             if not has_whole_body:  # so that the sender stops
-                http2.reset_stream(stream, NO_ERROR)
                 self._flush()
+                http2.reset_stream(stream, NO_ERROR)
         except ngh2.NGH2Error:
             self._fail()
+        if len(self.tasks) == 1:
+            self._flush()
+        elif not self._will_flush:  # calls that were stored together are answered in one write
+            self._will_flush = True
+            self._loop.call_soon(self._flush)

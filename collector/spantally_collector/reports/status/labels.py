@@ -12,16 +12,17 @@ from spantally.prices import Pricer
 from spantally.problems import Lookalike
 from spantally_collector.config.model import Config
 from spantally_collector.query.periods import HOUR, Period, nanos, timestamp
-from spantally_collector.query.source import Source
 from spantally_collector.reports.status.sections import MAX_SHOWN, Section, as_yaml
+from spantally_collector.store.columnar.slicing import call_counts
+from spantally_collector.store.queries import LedgerSource
 
 RECENT_DAYS: Final = 30
-# Counting by these would read every call, and not only the daily sums.
+# These have too many values to list.
 TOO_FINE: Final = ("user", "session", "run_id")
 PLACEHOLDER: Final = "YOUR.ATTRIBUTE"
 
 
-def label_sections(source: Source, config: Config, pricer: Pricer, lookalikes: list[Lookalike]) -> list[Section]:
+def label_sections(source: LedgerSource, config: Config, pricer: Pricer, lookalikes: list[Lookalike]) -> list[Section]:
     series = SeriesLabels(config.metrics.allow, pricer)
     names = [name for name in series.dimensions if name not in TOO_FINE]
     since = nanos(datetime.now(UTC) - timedelta(days=RECENT_DAYS)) // (24 * HOUR) * 24 * HOUR
@@ -30,9 +31,7 @@ def label_sections(source: Source, config: Config, pricer: Pricer, lookalikes: l
 
     calls_by_value: dict[str, Counter[str]] = {name: Counter() for name in (*names, "model")}
     unlabelled_services: dict[str, set[str]] = defaultdict(set)
-    for part in source.slices([*names, "canonical_model", "service"], [], Period(since)):
-        calls = part.sums.calls
-        *values, service = part.values
+    for (*values, service), calls in call_counts(source.snapshot, [*names, "canonical_model", "service"], Period(since)).items():
         for name, value in zip(calls_by_value, values, strict=True):
             calls_by_value[name][value] += calls
             if value == UNKNOWN:

@@ -43,9 +43,10 @@ class TwoPeriods:
 
     def __init__(self, snapshot: Snapshot, where: Sequence[Filter], before: Period, after: Period, currency: str) -> None:
         self._snapshot = snapshot
+        is_of_currency = "true" if snapshot.currencies == {currency} else f"currency = {literal(currency)}"
         sides = [
             f"""SELECT *, {side} AS side, (epoch_us(called_at) - {period.since // 1000}) // {DAY // 1000} AS day_number
-                FROM {snapshot.entries(where, period)} WHERE currency = {literal(currency)}"""
+                FROM {snapshot.entries(where, period)} WHERE {is_of_currency}"""
             for side, period in enumerate((before, after))
         ]
         self._rows = f"({' UNION ALL '.join(sides)})"
@@ -55,11 +56,19 @@ class TwoPeriods:
         column = self._snapshot.column(dimension)
         if dimension in ALWAYS_WHOLE:
             return column
+        if self._has_one_value(column):
+            return None
         sums = f"SELECT {column} AS value, sum(cost_nanos) AS cost FROM {self._rows} GROUP BY 1 HAVING sum(sign) > 0"
         ((count, large),) = self._snapshot.duck.run(f"SELECT count(*), list(value) FILTER (cost >= {min_cost}) FROM ({sums})")
         if count < 2 or not large:
             return None
         return column if len(large) == count else f"if({column} IN ({literals(large)}), {column}, NULL)"
+
+    def _has_one_value(self, column: str) -> bool:
+        """Most dimensions are not in use. The files' statistics show that without a scan."""
+        duck = self._snapshot.duck
+        first = duck.run(f"SELECT {column} FROM {self._rows} LIMIT 1")
+        return not first or not duck.run(f"SELECT 1 FROM {self._rows} WHERE {column} <> {literal(first[0][0])} LIMIT 1")
 
     def cells(self, dimensions: Sequence[str], min_cost: int) -> list[Cell]:
         columns = {name: column for name in dimensions if (column := self._kept_values(name, min_cost))}

@@ -44,6 +44,13 @@ def costs(snapshot: Snapshot, by: Sequence[str], where: Sequence[Filter], period
     return {row[:-1]: row[-1] for row in rows if row[-1]}
 
 
+def call_counts(snapshot: Snapshot, by: Sequence[str], period: Period) -> dict[tuple[str, ...], int]:
+    """By the dimensions' values. Like `costs`, it is quicker than `slices`."""
+    keys = ", ".join(map(snapshot.column, by))
+    rows = snapshot.duck.run(f"SELECT {keys}, sum(calls) FROM {snapshot.entries((), period)} GROUP BY ALL")
+    return {row[:-1]: row[-1] for row in rows if row[-1]}
+
+
 def values_of(snapshot: Snapshot, dimension: str, where: Sequence[Filter], period: Period, limit: int) -> list[str]:
     query = f"SELECT {snapshot.column(dimension)} FROM {snapshot.entries(where, period)} GROUP BY ALL HAVING sum(sign) > 0"
     return [value for (value,) in snapshot.duck.run(f"{query} ORDER BY 1 LIMIT {limit}")]

@@ -11,6 +11,7 @@ from librt.strings import BytesWriter, read_i64_le, write_i64_le
 from librt.vecs import append, extend, vec
 from mypy_extensions import i64, mypyc_attr
 
+from spantally.cache import Memo
 from spantally.matching.multimap import MultiMap
 from spantally.matching.rules import (
     BARE_ENDS,
@@ -56,6 +57,8 @@ BY_INPUT: Final = 0
 BY_MOMENT: Final = 1
 BARE_BY_MOMENT: Final = 2
 
+_EMITTER_HASHES: Final[dict[str, int]] = Memo(hash_of)
+
 
 def slots_of(record: Record) -> tuple[i64, i64]:
     """They are mostly one and the same."""
@@ -75,7 +78,7 @@ class IndexedView:
         self.end: i64 = record.end
         self.inputs: i64 = 0
         self.outputs: i64 = 0
-        self.traits: i64 = hash_of(view.emitter) << 3 | (DETACHED if is_detached(record) else 0)
+        self.traits: i64 = _EMITTER_HASHES[view.emitter] << 3 | (DETACHED if is_detached(record) else 0)
         if view.route.answered is None and view.route.requested is None:
             self.traits |= LACKS_MODEL
         if usage is None:

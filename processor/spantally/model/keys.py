@@ -51,16 +51,14 @@ def last_key(kind: int) -> int:
 def hash_of(text: str) -> int:
     """It is stored, so it must never change. Compiled, it is several times quicker than a call to zlib."""
     data = text.encode()
-    digest, at = u64(len(data)), i64(0)
-    while at + 8 <= len(data):
-        digest = (digest ^ read_u64_le(data, at)) * MULTIPLIER & ALL_BITS
-        digest ^= digest >> 32
-        at += 8
-    rest = u64(0)
-    while at < len(data):
-        rest = rest << 8 | u64(data[at])
-        at += 1
-    return int(((digest ^ rest) * MULTIPLIER & ALL_BITS) >> 32)
+    size: i64 = len(data)
+    if size < 8:
+        return crc32(data)
+    digest = read_u64_le(data, size - 8) ^ u64(size)
+    for at in range(0, size - 8, 8):
+        digest = digest * MULTIPLIER & ALL_BITS
+        digest ^= digest >> 32 ^ read_u64_le(data, at)
+    return int((digest * MULTIPLIER & ALL_BITS) >> 32)
 
 
 def run_prefix(run: bytes) -> int:

@@ -11,7 +11,7 @@ from typing import Final, final
 
 from spantally.accounting.counters import Counters
 from spantally.accounting.engine import Engine, Outcome, Work
-from spantally.accounting.inbox import MAX_INBOX_RECORDS, stamp
+from spantally.accounting.inbox import MAX_LOAD, stamp
 from spantally.accounting.revisions import Revisions
 from spantally.accounting.series_labels import SeriesLabels
 from spantally.model.record import Record
@@ -115,14 +115,14 @@ class Pipeline:
                 self.database.put("waits", waits)
 
     def check_room(self) -> None:
-        if self.inbox.size > 3 * MAX_INBOX_RECORDS:
+        if self.inbox.load() > 1.5 * MAX_LOAD:
             raise Overloaded("Records are arriving faster than they can be resolved.")
 
     async def wait_for_room(self) -> None:
         """Between the slices of a large request, which must leave room for other senders."""
         deadline = self._clock() + self._config.limits.request_timeout
         await asyncio.sleep(0)
-        while self.inbox.size > MAX_INBOX_RECORDS + STEP_RECORDS * STEPS_PER_TICK:
+        while self.inbox.load() > MAX_LOAD + STEP_RECORDS * STEPS_PER_TICK:
             if self._clock() > deadline:
                 raise Overloaded("Records are arriving faster than they can be resolved.")
             await asyncio.sleep(0.02)
@@ -180,7 +180,7 @@ class Pipeline:
 
     async def _pause(self) -> None:
         """When the inbox is full, senders are slowed rather than refused."""
-        await self.disk.pause(PAUSE_SECONDS if self.inbox.size < MAX_INBOX_RECORDS else 0)
+        await self.disk.pause(PAUSE_SECONDS if self.inbox.load() < MAX_LOAD else 0)
 
     def _drop_resolved(self) -> None:
         if self.counters.has_news or self._has_resolved:

@@ -12,8 +12,9 @@ from spantally.encoding.names import Names
 from spantally.encoding.records import EncodedRecords, RecordDecoder, encode_records
 from spantally.model.record import Record
 
-# Past this, the oldest runs are resolved early. That costs a second look at them, never a wrong number.
-MAX_INBOX_RECORDS: Final = 120_000
+# Past this load, the oldest runs are resolved early. That costs a second look at them, never a wrong number.
+MAX_LOAD: Final = 450_000
+RUN_WEIGHT: Final = 3  # a run takes as much memory as this many records
 # A run that is never quiet is resolved after this many graces.
 MAX_GRACES: Final = 1.5
 
@@ -55,6 +56,10 @@ class Inbox:
             self.views += 1
             for text in view.ids:
                 self._ids.add(text, waiting.run, self.runs)
+
+    def load(self) -> int:
+        """The memory that it takes, in records."""
+        return self.size + RUN_WEIGHT * len(self.runs)
 
     def decode(self, waiting: EncodedRecords) -> list[Record]:
         return self._decoder.decode(waiting.data(), waiting.run, waiting.labels.sets())
@@ -99,7 +104,7 @@ class Inbox:
 
     def due(self, now: float, grace: float) -> list[bytes]:
         run_keys: list[bytes] = []
-        surplus = self.size - MAX_INBOX_RECORDS
+        surplus = self.load() - MAX_LOAD
         for key, waiting in self.runs.items():
             waited = now - waiting.first_arrived
             if surplus <= 0:
@@ -108,7 +113,7 @@ class Inbox:
                 if now - waiting.last_arrived < grace and waited < grace * MAX_GRACES:
                     continue
             run_keys.append(key)
-            surplus -= waiting.count
+            surplus -= waiting.count + RUN_WEIGHT
         return run_keys
 
     def batch(self, run_keys: Iterator[bytes], most_records: int) -> list[bytes]:

@@ -11,6 +11,7 @@ import ast
 import fcntl
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -34,6 +35,7 @@ GROUP = "spantally._compiled.all"
 FLAGS = ["-shared", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fvisibility=hidden", "-DNDEBUG", "-O3", "-w"]
 # This spreads the one file over all cores, where the compiler can.
 PARALLEL = "-flto=auto"
+DEALLOCATOR = re.compile(r"^\w+_dealloc\(\w+ \*self\)\n\{\n.*?^\}$", re.MULTILINE | re.DOTALL)
 # Uncompiled modules are read for their types alone. Their errors come from the other packages being left out.
 MYPY_CONFIG = """
 [mypy]
@@ -93,6 +95,19 @@ def find_compiler(scratch: Path) -> list[str] | None:
     return None
 
 
+def mend_deallocators(c_file: Path) -> None:
+    """mypyc 2.5 lets Python's trashcan put off freeing an `acyclic` object, which writes to a header that such an object lacks.
+
+    The trashcan only bounds recursion, so a class whose objects can form a long chain must not be `acyclic`.
+    """
+
+    def mended(deallocator: re.Match[str]) -> str:
+        has_header = "PyObject_GC_UnTrack" in deallocator[0]
+        return deallocator[0] if has_header else re.sub(r" *CPy_TRASHCAN_(BEGIN|END)\(.*\n", "", deallocator[0])
+
+    c_file.write_text(DEALLOCATOR.sub(mended, c_file.read_text(encoding="utf-8")), encoding="utf-8")
+
+
 def build(modules: list[str], compiler: list[str], scratch: Path, output: Path) -> None:
     from mypyc.build import generate_c_extension_shim, include_dir, mypyc_build
     from mypyc.common import shared_lib_name
@@ -106,6 +121,9 @@ def build(modules: list[str], compiler: list[str], scratch: Path, output: Path) 
     paths = [os.path.relpath(compiled.source_of(module) or "") for module in modules]
     options = CompilerOptions(target_dir=str(scratch), group_name=GROUP)
     _, [(c_files, _)], _ = mypyc_build([f"--config-file={config}", f"--cache-dir={os.devnull}", *paths], options)
+
+    for c_file in c_files:
+        mend_deallocators(Path(c_file))
 
     # One library holds all the code. Each module is a stub that starts its part of it.
     jobs = {compiled.extension_of(shared_lib_name(GROUP).rpartition(".")[2], output): c_files}
@@ -125,11 +143,12 @@ def build(modules: list[str], compiler: list[str], scratch: Path, output: Path) 
 
 def update(folder: Path) -> None:
     modules = listed_modules()
+    mypy = [line for line in PROJECT["dependency-groups"]["dev"] if line.startswith("mypy=")]
     settings = {
         "modules": modules,
         "suffix": EXTENSION_SUFFIXES[0],
         "flags": user_flags(),
-        "recipe": [MYPY_CONFIG, *FLAGS, *(line for line in PROJECT["dependency-groups"]["dev"] if line.startswith("mypy="))],
+        "recipe": [MYPY_CONFIG, DEALLOCATOR.pattern, *FLAGS, *mypy],
     }
     known = compiled.read_manifest(folder) or {}
     sources = known.pop("sources", {})

@@ -3,7 +3,6 @@
 from typing import Final, final
 
 from msgspec.structs import replace
-from mypy_extensions import mypyc_attr
 
 from spantally.attribution import Ancestors
 from spantally.model.call import Call
@@ -26,7 +25,6 @@ MAX_NESTING: Final = 32
 
 
 @final
-@mypyc_attr(acyclic=True)
 class ResolvedView:
     """A view of a call, or an aggregate."""
 

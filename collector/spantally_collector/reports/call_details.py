@@ -107,13 +107,13 @@ class CallDetails:
             view.is_gathered = False
         return groups
 
-    def _with_one_id(self, views: list[ResolvedView], hours: list[int]) -> list[ResolvedView]:
-        """Other views with one of their response ids: replays of any time, and the rest if they are near or in `hours`."""
+    def _with_one_id(self, views: list[ResolvedView], days: list[int]) -> list[ResolvedView]:
+        """Other views with one of their response ids: replays of any time, and the rest if they are near or in `days`."""
         wanted, ids = set[int](), {text for view in views for text in view.view.ids}
         for digest in map(keys.hash_of, ids):
             wanted.add(keys.make_key(keys.REPLAY, keys.TIMELESS, digest))
             wanted.update(response_keys(views[0].record, digest, ID_REACH))
-            wanted.update(keys.make_key(keys.RESPONSE, hour, digest) for hour in hours)
+            wanted.update(keys.make_key(keys.RESPONSE, day, digest) for day in days)
         found: list[ResolvedView] = []
         for part in self._workspace.read_keys(wanted, MAX_REPLAYS) if wanted else ():
             for record in part.records:
@@ -172,7 +172,7 @@ class CallDetails:
         if call and call.kind == UNDECIDED:
             return "counted when the run closes, if no call turns up"
         if view and not call and record.role == CALL:
-            others = self._with_one_id([view], self._ledger.hours(keys.RESPONSE))
+            others = self._with_one_id([view], self._ledger.days(keys.RESPONSE))
             original = next(filter(None, map(self._call_of, others)), None)
             return f"a replay of {f'call {original.id} in run {original.run.hex()}' if original else 'another call'}: not counted"
         return "a total that repeats its calls: not counted"

@@ -19,7 +19,7 @@ MAX_RECENT_KEYS: Final = 128_000
 MAX_BATCHES: Final = 2000
 
 _INSERT: Final = "INSERT INTO keys VALUES {} ON CONFLICT DO NOTHING"
-_HOURS: Final = f"""
+_DAYS: Final = f"""
     WITH RECURSIVE used (key) AS (
         SELECT (SELECT min(key) FROM keys WHERE key >= ?)
         UNION ALL
@@ -101,9 +101,9 @@ class KeyIndex:
         found = self._tables.execute(query, sorted((start, end))).fetchone()
         return int(found[0]) if found else None
 
-    def hours(self, kind: int) -> list[int]:
-        recent = self._recent().hours(kind)
-        rows = self._tables.execute(_HOURS, (keys.first_key(kind), keys.last_key(kind), keys.last_key(kind))).fetchall()
+    def days(self, kind: int) -> list[int]:
+        recent = self._recent().days(kind)
+        rows = self._tables.execute(_DAYS, (keys.first_key(kind), keys.last_key(kind), keys.last_key(kind))).fetchall()
         return sorted({*recent, *[key >> keys.HIGH_SHIFT & keys.HIGH_MASK for (key,) in rows]})
 
     def add(self, pairs: list[int], last_new_part: int | None) -> None:

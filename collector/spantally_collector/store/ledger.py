@@ -95,8 +95,8 @@ class Ledger:
     def nearest_key(self, start: int, end: int) -> int | None:
         return self.keys.nearest(start, end)
 
-    def hours(self, kind: int) -> list[int]:
-        return self.keys.hours(kind)
+    def days(self, kind: int) -> list[int]:
+        return self.keys.days(kind)
 
     def summaries(self, runs: Collection[bytes]) -> dict[bytes, RunSummary]:
         rows = self.tables.select_in("SELECT run, summary FROM summaries WHERE run IN ({})", runs)

@@ -54,7 +54,7 @@ class RecentKeys:
                 parts.append(part)
         return parts
 
-    def hours(self, kind: int) -> list[int]:
+    def days(self, kind: int) -> list[int]:
         return [prefix & keys.HIGH_MASK for prefix in self._prefixes if prefix >> keys.KIND_SHIFT - keys.HIGH_SHIFT == kind]
 
     def slice(self, number: i64, count: i64) -> list[int]:

@@ -40,7 +40,7 @@ class Candidates:
         self._has_bare = False
         self._by_id: dict[str, ResolvedView] = {}
         self._by_declared_run: dict[int, ResolvedView] = {}
-        self._hours: list[int] | None = None
+        self._days: list[int] | None = None
         self._has_replays = workspace.store.nearest_key(keys.first_key(keys.REPLAY), keys.last_key(keys.REPLAY)) is not None
 
     def gather(self) -> None:
@@ -162,7 +162,7 @@ class Candidates:
                 if others:
                     self._arrivals.open(others)
                 if rules.may_be_replay(view):
-                    wanted.extend([keys.make_key(keys.RESPONSE, hour, digest) for hour in self._all_hours()])
+                    wanted.extend([keys.make_key(keys.RESPONSE, day, digest) for day in self._all_days()])
                 else:
                     wanted.extend(response_keys(view.record, digest, rules.ID_REACH))
                 if self._has_replays:
@@ -190,10 +190,10 @@ class Candidates:
         ]
         return [records[rank[2]] for rank in sorted(ranks)[:MAX_VIEWS_OF_AN_ID]]
 
-    def _all_hours(self) -> list[int]:
-        if self._hours is None:
-            self._hours = self._workspace.store.hours(keys.RESPONSE)
-        return self._hours
+    def _all_days(self) -> list[int]:
+        if self._days is None:
+            self._days = self._workspace.store.days(keys.RESPONSE)
+        return self._days
 
     def _stored_views(self, wanted: list[int]) -> list[Record]:
         parts = self._workspace.read_keys(wanted, MAX_PARTS_OF_AN_ID) if wanted else []

@@ -21,11 +21,11 @@ FEW_IDLE_RECORDS: Final = 16  # in a run with calls, fewer are not worth forgett
 
 
 def response_keys(record: Record, digest: int, reach: int) -> list[int]:
-    first, last = (record.start - reach) >> keys.HOUR_BITS, (record.end + reach) >> keys.HOUR_BITS
+    first, last = (record.start - reach) >> keys.DAY_BITS, (record.end + reach) >> keys.DAY_BITS
     if first == last:
         return [keys.make_key(keys.RESPONSE, first, digest)]
     moments = (record.start - reach, record.start + reach, record.end - reach, record.end + reach)
-    return [keys.make_key(keys.RESPONSE, hour, digest) for hour in {moment >> keys.HOUR_BITS for moment in moments}]
+    return [keys.make_key(keys.RESPONSE, day, digest) for day in {moment >> keys.DAY_BITS for moment in moments}]
 
 
 def declared_key(view: ResolvedView) -> int:

@@ -31,7 +31,7 @@ class MemoryStore:
         between = [key for key in self._keys.get(start >> KIND_SHIFT, ()) if min(start, end) <= key <= max(start, end)]
         return min(between, key=lambda key: abs(key - start), default=None)
 
-    def hours(self, kind: int) -> list[int]:
+    def days(self, kind: int) -> list[int]:
         return list({key >> HIGH_SHIFT & HIGH_MASK for key in self._keys.get(kind, ())})
 
     def summaries(self, runs: Collection[bytes]) -> dict[bytes, RunSummary]:

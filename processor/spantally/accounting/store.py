@@ -46,7 +46,7 @@ class Store(Protocol):
     def nearest_key(self, start: int, end: int) -> int | None:
         """The first key in use from `start` towards `end`, both included. Not for keys of runs, response ids or threads."""
 
-    def hours(self, kind: int) -> list[int]:
+    def days(self, kind: int) -> list[int]:
         """The values that the middle bits of a kind's keys have."""
 
     def summaries(self, runs: Collection[bytes]) -> dict[bytes, RunSummary]: ...

@@ -2,6 +2,8 @@
 
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from spantally.matching import rules
 from spantally.matching.rules import Rule
 from spantally.matching.views import ResolvedView
@@ -11,6 +13,7 @@ MAX_EMITTERS: Final = 16
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Pair:
     def __init__(self, one: ResolvedView, other: ResolvedView) -> None:
         self.one = one
@@ -18,19 +21,27 @@ class Pair:
         self.distance = rules.distance(one, other)
 
 
-def pairs_near(views: list[ResolvedView], rule: Rule) -> tuple[list[Pair], bool]:
+def pairs_near(views: list[ResolvedView], rule: Rule, across_runs: bool) -> tuple[list[Pair], bool]:
     """Takes views in order of time. Also says whether there were more pairs than it gives."""
     pairs: list[Pair] = []
     is_crowded = False
     allows_one_emitter = rule is rules.SHARED_ID or rule is rules.ECHO or rule is rules.NOTE
+    is_any_time = not across_runs or rule.looks != rules.SAME_INPUT or rule is rules.DECLARED_RUN
     for bucket in _buckets(views, rule):
         seekers = [view for view in bucket if view.usage is None] if rule.looks == rules.SAME_MOMENT else bucket
         for lane in _by_emitter(bucket) if seekers else []:
             is_crowded = is_crowded or len(lane) > NEAREST
             for seeker in seekers:
                 if allows_one_emitter or seeker.view.emitter != lane[0].view.emitter:
-                    pairs.extend([Pair(seeker, view) for view in _nearest(lane, seeker)])
+                    for view in _nearest(lane, seeker):
+                        if (view.record.run != seeker.record.run) == across_runs and (is_any_time or _is_near(view, seeker)):
+                            pairs.append(Pair(seeker, view))
     return pairs, is_crowded
+
+
+def _is_near(one: ResolvedView, other: ResolvedView) -> bool:
+    """Views in two runs with equal counts are twins only if the index can find one from the other."""
+    return min(abs(one.record.start - other.record.start), abs(one.record.end - other.record.end)) <= rules.COUNTS_REACH
 
 
 def pairs_with_one_id(views: list[ResolvedView]) -> list[Pair]:

@@ -99,13 +99,11 @@ class _Pairing:
     def _pair_near(self, views: list[ResolvedView], rule: Rule, across_runs: bool) -> None:
         """Each view is tried with those that ended nearest to it. In a crowd, the ones that are left over try again."""
         for _ in range(MAX_ROUNDS):
-            near, is_crowded = pairs_near(views, rule)
+            near, is_crowded = pairs_near(views, rule, across_runs)
             pairs = [
                 pair
                 for pair in near
-                if (pair.one.record.run != pair.other.record.run) == across_runs
-                and self._group(pair.one) is not self._group(pair.other)
-                and rule.holds(pair.one, pair.other, self._pricer)
+                if self._group(pair.one) is not self._group(pair.other) and rule.holds(pair.one, pair.other, self._pricer)
             ]
             if across_runs and rule is rules.SIMULTANEOUS:
                 self._weigh_rivals(pairs)

@@ -14,7 +14,7 @@ RUN: Final = 0  # the parts of a run, until it is long
 LONG_RUN: Final = 1  # all parts of a long run
 SPAN: Final = 2  # in a long run: the parts with a record, or with an entry that it is a view of
 CHILDREN: Final = 3  # in a long run: the parts with a span's children
-RESPONSE: Final = 4  # views by the provider's id, and by the hour or so
+RESPONSE: Final = 4  # views by the provider's id, and by the day or so: a replay asks for every day
 REPLAY: Final = 5  # views that may be replays, by the provider's id
 DECLARED: Final = 6  # views by their declared run id and their input
 THREAD: Final = 7  # calls by their session, declared run id or long run, and by the minute or so
@@ -27,7 +27,7 @@ HIGH_SHIFT: Final = 32
 HIGH_MASK: Final = (1 << 26) - 1
 LOW_MASK: Final = (1 << 32) - 1
 # Of a time in Unix nanoseconds.
-HOUR_BITS: Final = 42
+DAY_BITS: Final = 46
 MINUTE_BITS: Final = 36
 SECOND_BITS: Final = 30
 TIMELESS: Final = 0

@@ -44,7 +44,7 @@ def test_it_agrees_with_a_dictionary_through_merges_restarts_and_rollbacks(datab
         first, last = sorted(pick.sample(pool, 2))
         assert reader.parts_between(first, last) == {part for key in truth if first <= key <= last for part in truth[key]}
         responses = [key for key in truth if key >> keys.KIND_SHIFT == keys.RESPONSE]
-        assert reader.hours(keys.RESPONSE) == sorted({key >> keys.HIGH_SHIFT & keys.HIGH_MASK for key in responses})
+        assert reader.days(keys.RESPONSE) == sorted({key >> keys.HIGH_SHIFT & keys.HIGH_MASK for key in responses})
     assert count_of(database, "key_batches") < 100
 
 
